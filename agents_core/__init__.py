@@ -3,31 +3,40 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from agents_core.engine.application import AgentApplication
-from agents_core.engine.approvers import listed_in, members_of, requesters_manager
-from agents_core.engine.context import ActionContext, TurnContext
-from agents_core.engine.policy import Approval
-from agents_core.engine.request import Outcome
-from agents_core.engine.routing import Rank
-from agents_core.engine.state import TurnState
-from agents_core.errors import AgentsError
+from agents_core.app.action import Action
+from agents_core.app.application import AgentApplication
+from agents_core.app.context import ActionContext, Context, TurnContext
+from agents_core.app.policy import Approval
+from agents_core.app.request import Outcome, Request
+from agents_core.app.routing import Rank
+from agents_core.app.state import TurnState
+from agents_core.errors import (
+    AgentsError,
+    ChannelError,
+    Declined,
+    DefinitionError,
+    SettingsError,
+    StateError,
+    Unavailable,
+    Unreachable,
+)
+from agents_core.requests.approvals.approvers import listed_in, members_of, requesters_manager
 from agents_core.schema.activity import Activity, Attachment, ChannelAccount
 from agents_core.schema.invoke import InvokeResponse
+from agents_core.schema.labels import Citation
 from agents_core.schema.principal import Principal
 
 _OPTIONAL = {
-    "ActivityHandler": "engine.activity_handler",
+    "ActivityHandler": "app.activity_handler",
     "CardFactory": "messages.factories",
-    "Citation": "messages.labels",
     "MessageFactory": "messages.factories",
-    "route_options": "engine.dispatch",
+    "route_options": "app.dispatch",
 }
 
 if TYPE_CHECKING:
-    from agents_core.engine.activity_handler import ActivityHandler
-    from agents_core.engine.dispatch import route_options
+    from agents_core.app.activity_handler import ActivityHandler
+    from agents_core.app.dispatch import route_options
     from agents_core.messages.factories import CardFactory, MessageFactory
-    from agents_core.messages.labels import Citation
 else:
 
     def __getattr__(name: str) -> object:
@@ -38,6 +47,7 @@ else:
 
 
 __all__ = [
+    "Action",
     "ActionContext",
     "Activity",
     "ActivityHandler",
@@ -47,14 +57,23 @@ __all__ = [
     "Attachment",
     "CardFactory",
     "ChannelAccount",
+    "ChannelError",
     "Citation",
+    "Context",
+    "Declined",
+    "DefinitionError",
     "InvokeResponse",
     "MessageFactory",
     "Outcome",
     "Principal",
     "Rank",
+    "Request",
+    "SettingsError",
+    "StateError",
     "TurnContext",
     "TurnState",
+    "Unavailable",
+    "Unreachable",
     "listed_in",
     "members_of",
     "requesters_manager",

@@ -1,17 +1,36 @@
 """The kit's errors. Each has a stable code, and says whether trying again can help."""
 
+import logging
+import secrets
+
 from pydantic import ValidationError
 
 ERRORS_PAGE = "docs/errors.md"
 
+logger = logging.getLogger(__name__)
+
 
 def explained(code: str, message: str) -> str:
     """An error as logs and the command line show it."""
-    return f"{code}: {message} See {ERRORS_PAGE}#{code.lower()}"
+    return f"{code}: {one_line(message)} See {ERRORS_PAGE}#{code.lower()}"
+
+
+def one_line(text: str) -> str:
+    """Text with its line breaks and control characters spelt out, so that it cannot forge a line in a log."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+class Routine(Exception):
+    """Marks an exception that is part of ordinary running, and so is no failure in a trace."""
 
 
 class AgentsError(Exception):
-    """`message` gives the cause, then the fix, and is all that a chat user or an HTTP caller may be shown."""
+    """The base of every error that the kit raises.
+
+    `message` gives the cause, then the fix. It is all that a chat user or an HTTP caller may be shown.
+    """
 
     retryable = False
 
@@ -33,8 +52,12 @@ class StateError(AgentsError):
     """State cannot be read or saved as it is. What is stored stays untouched."""
 
 
-class Declined(AgentsError):
-    """The user asked for something that they cannot have. The message becomes the reply."""
+class Declined(AgentsError, Routine):
+    """The user asked for something that they cannot have. The message becomes the reply, and nothing is saved.
+
+    Example:
+        raise Declined("no-stock", "We have none of those left.")
+    """
 
 
 class Refused(AgentsError):
@@ -52,7 +75,15 @@ class Unavailable(AgentsError):
 
 
 class ChannelError(AgentsError):
-    """A call to the connector, the token service or Graph failed."""
+    """A call to the connector, the token service or Graph failed.
+
+    Attributes:
+        status: The HTTP status, if there was an answer.
+        reason: The service's own error code.
+        retryable: Whether the same call may work later, and is safe to make again.
+        may_have_landed: Whether the call may have had its effect all the same.
+        retry_after: The seconds that the service asked us to wait, if it did.
+    """
 
     def __init__(
         self,
@@ -62,16 +93,18 @@ class ChannelError(AgentsError):
         reason: str = "",
         retryable: bool = False,
         may_have_landed: bool = False,
+        retry_after: float | None = None,
     ) -> None:
         super().__init__("AK401", message)
         self.status = status
         self.reason = reason
         self.retryable = retryable
         self.may_have_landed = may_have_landed
+        self.retry_after = retry_after
 
 
 class Unreachable(ChannelError):
-    """The user blocked the agent, has not installed it, or left the conversation."""
+    """The user blocked the agent, has not installed it, or removed it from the conversation."""
 
 
 def describe(error: ValidationError) -> str:
@@ -80,3 +113,15 @@ def describe(error: ValidationError) -> str:
     return "; ".join(
         f"{'.'.join(map(str, problem['loc']))[:200]}: {problem['msg']}".removeprefix(": ") for problem in problems
     )
+
+
+def log_failure(what: str, error: BaseException) -> str:
+    """Logs an exception, and returns the reference by which a user can point to it."""
+    reference = secrets.token_hex(4)
+    logger.error("%s failed. Reference %s", what, reference, exc_info=error)
+    return reference
+
+
+def apology(reference: str) -> str:
+    """All that a user is told of an exception."""
+    return f"Something went wrong. Reference: {reference}"

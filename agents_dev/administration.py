@@ -7,23 +7,23 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from agents_core import AgentApplication
-from agents_core.engine.runtime import Runtime
-from agents_core.errors import SettingsError
+from agents_core.errors import SettingsError, Unavailable
 from agents_core.schema.base import Json
 from agents_core.settings import Settings
 from agents_core.storage import MemoryStorage
 from agents_core.storage.blob import BlobStorage
 from agents_core.storage.cosmos import CosmosStorage
 from agents_core.storage.records import Records
+from agents_core.turns.runtime import Runtime, runtime_of
 from agents_dev.azure_login import AzureLogin
 from agents_dev.host.local_settings import load_local_settings
 
 
 class _NoEngine:
-    """A command cannot reach Durable. An orchestration sees what changed when its next timer wakes it."""
+    """A command cannot reach Durable. The app's next sweep wakes whatever it changed."""
 
     async def start(self, orchestration: str, instance_id: str) -> None:
-        raise SettingsError("AK931", f"A command cannot start {orchestration} {instance_id}. Do it from the app.")
+        raise Unavailable("AK931", f"A command cannot start {orchestration} {instance_id}. Do it from the app.")
 
     async def signal(self, instance_id: str, event: str, data: Json) -> bool:  # noqa: ARG002
         return False
@@ -38,7 +38,8 @@ async def stored_runtime(app_file: Path | None) -> AsyncIterator[Runtime]:
     """On the store that the environment and local.settings.json name. It needs none of the agent's credentials."""
     load_local_settings(app_file.parent if app_file else Path())
     runtime = _runtime_of(app_file) if app_file else Runtime(AgentApplication(), _NoEngine(), os.environ)
-    runtime.waits, runtime.settings = _NoEngine(), Settings.read(os.environ)
+    runtime.waits = _NoEngine()
+    runtime.settings = Settings.read(os.environ)
     try:
         if isinstance(runtime.records.storage, MemoryStorage):
             raise SettingsError(
@@ -56,12 +57,14 @@ def _runtime_of(app_file: Path) -> Runtime:
 
     if not (app := IndexedApp(app_file).app):
         raise SettingsError("AK933", f"The app in {app_file} was not made by create_app. Leave out --app.")
-    return app.runtime()
+    return runtime_of(app.runtime())
 
 
 def _use_login(runtime: Runtime) -> None:
     """A laptop has no managed identity, so its user's login stands in for the app's."""
-    settings, store, http = runtime.settings, runtime.records.storage, runtime.http
+    settings = runtime.settings
+    store = runtime.records.storage
+    http = runtime.http
     container = settings.storage_container
     account = settings.blob_account_name and f"https://{settings.blob_account_name}.blob.core.windows.net"
     blob_url, cosmos_url = settings.blob_service_uri or account, settings.cosmos_endpoint

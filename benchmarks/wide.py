@@ -15,8 +15,8 @@ from support.model import scripted_model
 from support.programs import azurite
 
 from agents_core import Principal, clock
-from agents_core.approvals.ballot import Ballot
-from agents_core.approvals.index import Entry, index_keys
+from agents_core.requests.approvals.ballot import Ballot
+from agents_core.requests.approvals.index import Entry, index_keys
 from agents_core.storage.blob import BlobStorage
 from agents_core.storage.records import Records
 from agents_dev.cloud.client import click_fields, objects_in

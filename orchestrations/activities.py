@@ -3,23 +3,32 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from agents_core.engine.runtime import Runtime
 from agents_core.schema.base import Json
+from agents_core.turns.runtime import Runtime
 from orchestrations.orchestrators import ORCHESTRATORS
+
+SWEEP_SECONDS = 300
 
 type Work = Callable[[Runtime, Json], Awaitable[object]]
 
 
 async def _advance(orchestration: str, runtime: Runtime, question: Json) -> object:
-    from agents_core.flows.steps import advance  # noqa: PLC0415 - an instance that only chats never loads it
+    from agents_core.triggers.steps import advance  # noqa: PLC0415 - an instance that only chats never loads it
 
-    return await advance(runtime, orchestration, question["name"], question["event"])
+    return await advance(runtime, orchestration, question["name"], question["event"], question.get("steps", 0))
 
 
 async def _open_request(runtime: Runtime, question: Json) -> None:
-    from agents_core.flows.outside import open_petition  # noqa: PLC0415
+    from agents_core.requests.approvals.outside import open_outside_request  # noqa: PLC0415
 
-    await open_petition(runtime, question["name"], question["petition"])
+    await open_outside_request(runtime, question["name"], question["petition"])
+
+
+async def sweep(runtime: Runtime) -> None:
+    """What each host runs every `SWEEP_SECONDS`."""
+    from agents_core.triggers import sweep  # noqa: PLC0415
+
+    await sweep.sweep(runtime)
 
 
 ACTIVITIES: dict[str, Work] = {

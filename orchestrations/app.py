@@ -2,25 +2,27 @@
 
 import asyncio
 import gc
+import inspect
 import logging
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
-from functools import cache
+from functools import cache, wraps
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import azure.durable_functions as df
 import azure.functions as func
 
-from agents_core.engine.application import Agent, AgentApplication, as_application
-from agents_core.engine.runtime import Runtime
-from agents_core.errors import DefinitionError
+from agents_core.app.application import Agent, AgentApplication, as_application
+from agents_core.endpoint import Endpoint, HttpRequest
+from agents_core.errors import DefinitionError, Unavailable
+from agents_core.services import Clients
 from agents_core.storage import MemoryStorage, Storage
+from agents_core.turns.runtime import Runtime
 from agents_core.web.endpoints import endpoints
-from agents_core.web.http import Endpoint, HttpRequest
-from orchestrations.activities import ACTIVITIES, Work
+from orchestrations.activities import ACTIVITIES, SWEEP_SECONDS, Work, sweep
 from orchestrations.orchestrators import ORCHESTRATORS
 from orchestrations.waits import DurableWaits
 
@@ -33,6 +35,14 @@ logging.getLogger("azure.durable_functions.worker").addFilter(
 )
 
 
+class _Connection(NamedTuple):
+    """What the app has opened on one event loop."""
+
+    loop: asyncio.AbstractEventLoop
+    runtime: Runtime
+    waits: DurableWaits
+
+
 class AgentFunctionApp(df.DFApp):
     """An ordinary Durable function app, to which you can add functions of your own."""
 
@@ -43,33 +53,62 @@ class AgentFunctionApp(df.DFApp):
         self.memory = MemoryStorage()
         self._storage = storage
         self._durable = ""
-        self._current: tuple[asyncio.AbstractEventLoop, Runtime, DurableWaits] | None = None
+        self._connection: _Connection | None = None
 
     def durable_input(self, function: Callable[..., Any]) -> Any:
         """Binds the parameter `durable: str`. `durable_client_input` would open a gRPC channel on every call."""
         return self.generic_input_binding(arg_name="durable", type="durableClient", durableRequiresGrpc=True)(function)
 
-    def runtime(self, durable: str = "") -> Runtime:
-        """The runtime of the running loop. `durable` is what `durable_input` bound; starting an action needs it."""
-        return self._connected(durable)[1]
+    def timer_trigger(self, *args: Any, **kwargs: Any) -> Callable[..., Any]:
+        """As on any function app. The function is also bound to Durable, so that it can start actions at once."""
+        trigger = super().timer_trigger(*args, **kwargs)
 
-    def _connected(self, durable: str) -> tuple[asyncio.AbstractEventLoop, Runtime, DurableWaits]:
-        self._durable, loop = durable or self._durable, asyncio.get_running_loop()
-        if self._current is None or self._current[0] is not loop:
+        def declare(function: Any) -> Any:
+            needs_binding = inspect.iscoroutinefunction(function) and "durable" not in function.__annotations__
+            return trigger(self.durable_input(self._noting_durable(function)) if needs_binding else function)
+
+        return declare
+
+    def _noting_durable(self, function: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
+        @wraps(function)
+        async def run(*args: Any, durable: str = "", **kwargs: Any) -> Any:
+            self.runtime(durable)
+            return await function(*args, **kwargs)
+
+        signature = inspect.signature(function)
+        durable = inspect.Parameter("durable", inspect.Parameter.POSITIONAL_OR_KEYWORD, default="", annotation=str)
+        vars(run)["__signature__"] = signature.replace(parameters=[*signature.parameters.values(), durable])
+        run.__annotations__ = function.__annotations__ | {"durable": str}
+        return run
+
+    def runtime(self, durable: str = "") -> Clients:
+        """The agent's clients, for a function of your own. Pass what `durable_input` bound, if it has that binding.
+
+        Without it, an action that the function starts may wait up to five minutes, for the next sweep.
+        """
+        return self._connected(durable).runtime
+
+    def _connected(self, durable: str) -> _Connection:
+        self._durable = durable or self._durable
+        loop = asyncio.get_running_loop()
+        if self._connection is None or self._connection.loop is not loop:
             _stop_scanning_imports()
-            waits = DurableWaits(lambda: df.DurableFunctionsClient(self._durable))
-            self._current = (
-                loop,
-                Runtime(self.agent, waits, self.environ, storage=self._storage, memory=self.memory),
-                waits,
-            )
-        return self._current
+            waits = DurableWaits(self._durable_client)
+            runtime = Runtime(self.agent, waits, self.environ, storage=self._storage, memory=self.memory)
+            self._connection = _Connection(loop, runtime, waits)
+        return self._connection
+
+    def _durable_client(self) -> df.DurableFunctionsClient:
+        if not self._durable:
+            raise Unavailable("AK310", "No function with a Durable binding has run in this process yet.")
+        return df.DurableFunctionsClient(self._durable)
 
     async def close(self) -> None:
-        if self._current:
-            (_, runtime, waits), self._current = self._current, None
-            await runtime.close()
-            await waits.close()
+        connection = self._connection
+        self._connection = None
+        if connection:
+            await connection.runtime.close()
+            await connection.waits.close()
 
     def add_endpoint(self, endpoint: Endpoint) -> None:
         # Once the extension is imported, the worker accepts only its request type, in every HTTP function.
@@ -84,7 +123,7 @@ class AgentFunctionApp(df.DFApp):
             request = HttpRequest(
                 req.method, req.route_params.get("path") or "", req.params, req.headers, req.get_body()
             )
-            response = await endpoint.serve(self.runtime(durable), request)
+            response = await endpoint.serve(self._connected(durable).runtime, request)
             body = b"".join([chunk async for chunk in response.stream]) if response.stream else response.body
             return func.HttpResponse(body, status_code=response.status, headers=response.headers)
 
@@ -102,7 +141,7 @@ class AgentFunctionApp(df.DFApp):
                     break
             path = req.path_params.get("path") or ""
             request = HttpRequest(req.method, path, req.query_params, req.headers, bytes(body))
-            response = await endpoint.serve(self.runtime(durable), request)
+            response = await endpoint.serve(self._connected(durable).runtime, request)
             if response.stream:
                 return StreamingResponse(response.stream, response.status, response.headers)
             return Response(response.body, response.status, response.headers)
@@ -111,10 +150,16 @@ class AgentFunctionApp(df.DFApp):
 
     def add_activity(self, name: str, work: Work) -> None:
         async def run(question: dict, durable: str) -> object:  # type: ignore[type-arg]  # the worker needs a class
-            return await work(self.runtime(durable), question)
+            return await work(self._connected(durable).runtime, question)
 
         run.__name__ = name
         self.activity_trigger("question")(self.durable_input(run))
+
+    def add_sweep(self) -> None:
+        async def sweep_requests(timer: func.TimerRequest, durable: str) -> None:  # noqa: ARG001
+            await sweep(self._connected(durable).runtime)
+
+        self.timer_trigger("timer", f"0 */{SWEEP_SECONDS // 60} * * * *")(self.durable_input(sweep_requests))
 
     def add_purge(self) -> None:
         async def purge_history(timer: func.TimerRequest, durable: str) -> None:  # noqa: ARG001
@@ -152,5 +197,6 @@ def create_app(
         app.orchestration_trigger("context")(orchestrator)
     for name, work in ACTIVITIES.items():
         app.add_activity(name, work)
+    app.add_sweep()
     app.add_purge()
     return app

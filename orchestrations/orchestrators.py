@@ -3,6 +3,7 @@
 Each asks its activity what to do, does it, and asks again. Every rule is in the activity.
 """
 
+import itertools
 import json
 from collections.abc import Generator, Mapping
 from datetime import timedelta
@@ -12,8 +13,8 @@ from azure.durable_functions import DurableOrchestrationContext
 from durabletask.task import OrchestrationContext, RetryPolicy, Task, TaskFailedError, when_any
 
 from agents_core import Approval, Outcome
-from agents_core.engine.waits import DECISION, WAKE, Step
 from agents_core.storage.base import digest
+from agents_core.turns.waits import DECISION, WAKE, Step
 
 type Steps[T] = Generator[Task[Any], Any, T]
 
@@ -46,14 +47,18 @@ ORCHESTRATORS = (action, approval, sign_in, turn)
 
 
 def _drive(context: OrchestrationContext, activity: str, name: str, event_name: str) -> Steps[str]:
-    event, failures = None, 0
-    while True:
+    event = None
+    failures = 0
+    for steps in itertools.count():
         # An event goes on as text: Durable's decoder would build objects from nested JSON.
-        question = {"name": name, "event": json.dumps(event, default=repr)}
+        question = {"name": name, "event": json.dumps(event, default=repr), "steps": steps}
         step: Step = yield context.call_activity(activity, input=question, retry_policy=_RETRY)
         event = None
         if step["do"] == "finish":
             return step["outcome"]
+        if step["do"] == "continue_as_new":
+            context.continue_as_new(name, save_events=True)
+            break
         if step["do"] == "sleep":
             event = yield from _sleep(context, step["seconds"], event_name)
             continue
@@ -63,6 +68,7 @@ def _drive(context: OrchestrationContext, activity: str, name: str, event_name: 
             # A malformed event can fail the child. Its record is whole, so it is started again.
             yield from _sleep(context, min(2**failures, 3600), event_name)
             failures += 1
+    return "continued"
 
 
 def _sleep(context: OrchestrationContext, seconds: float, event_name: str) -> Steps[object]:
@@ -89,13 +95,13 @@ def request_approval(
 
     `requester` is the Entra object id of the person who may not vote. `tenant` defaults to the agent's own.
     """
-    from agents_core.flows.outside import Petition  # noqa: PLC0415 - only apps that use it pay for the import
+    from agents_core.requests.approvals.outside import ApprovalInput  # noqa: PLC0415 - only apps that use it pay for the import
 
-    petition = Petition.of(policy, title, details, requester, tenant).model_dump_json()
+    asked = ApprovalInput.of(policy, title, details, requester, tenant).model_dump_json()
     if isinstance(context, DurableOrchestrationContext):
         name = digest(str(context.new_guid()))
-        yield context.call_activity_with_retry("open_request", _RETRY, {"name": name, "petition": petition})
+        yield context.call_activity_with_retry("open_request", _RETRY, {"name": name, "petition": asked})
         return Outcome((yield context.call_sub_orchestrator("action", name, name)))
     name = digest(context.new_uuid())
-    yield context.call_activity("open_request", input={"name": name, "petition": petition}, retry_policy=_RETRY)
+    yield context.call_activity("open_request", input={"name": name, "petition": asked}, retry_policy=_RETRY)
     return Outcome((yield context.call_sub_orchestrator("action", input=name, instance_id=name)))

@@ -18,6 +18,8 @@ _FINISHED = [OrchestrationStatus.COMPLETED, OrchestrationStatus.FAILED, Orchestr
 
 
 class DurableWaits:
+    """Starts and signals orchestrations."""
+
     def __init__(self, connect: Callable[[], AsyncTaskHubGrpcClient]) -> None:
         self._connect = connect
 
@@ -53,7 +55,8 @@ class DurableWaits:
 
     async def purge(self, older_than: timedelta) -> int:
         """Deletes the history of the kit's finished instances. The app's own are not the kit's to delete."""
-        cutoff, ours = clock.now() - older_than, {orchestrator.__name__ for orchestrator in ORCHESTRATORS}
+        cutoff = clock.now() - older_than
+        ours = {orchestrator.__name__ for orchestrator in ORCHESTRATORS}
         query = OrchestrationQuery(created_time_to=cutoff, runtime_status=_FINISHED, max_instance_count=500)
         states = await self.client.get_all_orchestration_states(query)
         old = [s for s in states if s.name in ours and s.last_updated_at.replace(tzinfo=UTC) < cutoff]

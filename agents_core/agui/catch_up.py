@@ -2,12 +2,12 @@
 
 from ag_ui import core as ui
 
-from agents_core.agui.screen import Screen
+from agents_core.agui.event_writer import EventWriter
 from agents_core.agui.thread import Thread
 from agents_core.schema.base import Json
 
 
-def catch_up(screen: Screen, before: Thread, now: Thread, sent: list[ui.Message]) -> None:
+def catch_up(writer: EventWriter, before: Thread, now: Thread, sent: list[ui.Message]) -> None:
     """`before` is the thread as the run found it. A client that only lacks the newest messages is sent just those."""
     held = {message.id: message for message in sent}
     shared = [index for index, message in enumerate(before.messages) if message["id"] in held]
@@ -16,10 +16,10 @@ def catch_up(screen: Screen, before: Thread, now: Thread, sent: list[ui.Message]
         for message in map(before.messages.__getitem__, shared)
     )
     if before.messages and (not shared or cut_short):
-        screen.show_all(snapshot(now, sent))
-    screen.held.update(held, (message["id"] for message in before.messages[: shared[-1] if shared else 0]))
+        writer.show_all(snapshot(now, sent))
+    writer.held.update(held, (message["id"] for message in before.messages[: shared[-1] if shared else 0]))
     for message in now.messages:
-        screen.show(message)
+        writer.show(message)
 
 
 def snapshot(thread: Thread, sent: list[ui.Message]) -> list[Json]:

@@ -6,36 +6,40 @@ from pydantic_core import to_json
 
 from agents_core.agui.sharing import STATE_EVENT
 from agents_core.agui.thread import CHANNEL, MAX_TRANSCRIPT_BYTES, Thread, ThreadStore
+from agents_core.app.application import AgentApplication
+from agents_core.app.context import TurnContext, execution_of
+from agents_core.app.hooks import Next
+from agents_core.channels.connector import Channel
 from agents_core.channels.user_tokens import OAUTH_CARD
-from agents_core.engine.application import AgentApplication, Next
-from agents_core.engine.context import Context, TurnContext
-from agents_core.engine.runtime import Runtime
 from agents_core.errors import ChannelError, Declined
+from agents_core.extension import Extension
 from agents_core.models.client import SERVICE_URL, TOOL_EVENT, has_front_end
 from agents_core.models.content import Message, ToolCall, ToolResult, new_id
 from agents_core.schema.activity import Activity, ConversationReference
 from agents_core.schema.base import Json, dig_text
+from agents_core.services import Services
+from agents_core.turns.runtime import Runtime, runtime_of
 
 if TYPE_CHECKING:
-    from agents_core.agui.screen import Screen
+    from agents_core.agui.event_writer import EventWriter
 
 _RICH = ("attachments", "suggestedActions")
 
 
 class ThreadChannel:
-    def __init__(self, runtime: Runtime, reference: ConversationReference, screen: "Screen | None" = None) -> None:
+    def __init__(self, runtime: Runtime, reference: ConversationReference, writer: "EventWriter | None" = None) -> None:
         self.store = ThreadStore(runtime, reference)
-        self.stream_interval = 0.0 if screen else None
+        self.stream_interval = 0.0 if writer else None
         self.failed = False
         self._runtime = runtime
-        self._screen = screen
+        self._writer = writer
 
     async def send(self, activity: Activity) -> str | None:
         stream = next((entity for entity in activity.entities if entity.type == "streaminfo"), None)
         name = (stream and (stream.get("streamId") or activity.id)) or new_id()
         if activity.type == "typing":
-            if self._screen and stream and stream.get("streamType") == "streaming":
-                self._screen.write(name, activity.text)
+            if self._writer and stream and stream.get("streamType") == "streaming":
+                self._writer.write(name, activity.text)
         elif activity.type == "event":
             await self._event(activity)
         elif sign_in := self._sign_in_asked_by(activity):
@@ -52,7 +56,8 @@ class ThreadChannel:
 
     def _sign_in_asked_by(self, activity: Activity) -> str | None:
         cards = (one.content for one in activity.attachments if one.content_type == OAUTH_CARD)
-        asked, runtime = dig_text(next(cards, None), "connectionName").lower(), self._runtime
+        asked = dig_text(next(cards, None), "connectionName").lower()
+        runtime = self._runtime
         names = runtime.agent.sign_in_names if asked else ()
         return next((name for name in names if runtime.settings.oauth_connection(name).lower() == asked), None)
 
@@ -80,9 +85,9 @@ class ThreadChannel:
                 thread.put(message)
 
         await self.store.change(add)
-        if self._screen:
+        if self._writer:
             for message in messages:
-                self._screen.show(message)
+                self._writer.show(message)
 
     async def _event(self, activity: Activity) -> None:
         if activity.name == TOOL_EVENT:
@@ -92,25 +97,29 @@ class ThreadChannel:
         elif activity.name == STATE_EVENT:
 
             def share(thread: Thread) -> None:
-                thread.state_json, thread.state_unseen = to_json(activity.value).decode(), True
+                thread.state_json = to_json(activity.value).decode()
+                thread.state_unseen = True
 
             await self.store.change(share)
-            if self._screen:
-                self._screen.show_state(activity.value)
-        elif self._screen:
-            self._screen.show_event(activity.name or "event", activity.value)
+            if self._writer:
+                self._writer.show_state(activity.value)
+        elif self._writer:
+            self._writer.show_event(activity.name or "event", activity.value)
 
 
-async def follow_outbox(context: Context) -> None:
-    """Notes what a turn is starting, so that a run can wait for it and show it as state."""
-    if context.outbox and has_front_end(context):
-        await ThreadStore(context.runtime, context.reference).change(lambda thread: thread.follow(context.outbox))
+class Threads(Extension):
+    """Has messages to an AG-UI thread stored in it."""
+
+    name = "AG-UI"
+
+    def channel(self, services: Services, reference: ConversationReference) -> Channel | None:
+        return ThreadChannel(runtime_of(services), reference) if reference.service_url == SERVICE_URL else None
 
 
 def attach(agent: AgentApplication) -> None:
     """At import, since any process may be the one to write to a thread."""
-    if SERVICE_URL not in agent.own_channels:
-        agent.own_channels[SERVICE_URL] = ThreadChannel
+    if Threads.name not in agent.extensions:
+        agent.extend(Threads())
         agent.use(_watch_turn)
 
 
@@ -124,7 +133,9 @@ async def _watch_turn(context: TurnContext, call_next: Next) -> None:
         if isinstance(context.channel, ThreadChannel) and not isinstance(error, Declined):
             context.channel.failed = True
         raise
-    await follow_outbox(context)
+    outbox = execution_of(context).outbox
+    if outbox and has_front_end(context):  # so that a run can wait for what was started, and show it as state
+        await ThreadStore(context.runtime, context.reference).change(lambda thread: thread.follow(outbox))
 
 
 def _as_messages(name: str, activity: Activity) -> list[Json]:

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from agents_core.agui.sharing import KIT_KEY, MAX_SHARED_BYTES
 from agents_core.agui.thread import Thread
-from agents_core.engine.application import AgentApplication
+from agents_core.app.application import AgentApplication
 from agents_core.errors import Declined, Refused, describe
 from agents_core.models.client import ClientData
 from agents_core.models.content import Media

@@ -2,23 +2,23 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from ag_ui import core as ui
 
 from agents_core import clock
 from agents_core.agui.thread import Thread
-from agents_core.approvals.ballot import Ballot
-from agents_core.approvals.notices import unsent
-from agents_core.approvals.stage import ballot_id
-from agents_core.engine.context import Context
-from agents_core.engine.parked import ParkedTurn
-from agents_core.engine.request import Request
-from agents_core.models.confirmations import KEY, Questions, deadline
+from agents_core.requests.journal import Prompt
+from agents_core.requests.record import RequestRecord
+from agents_core.requests.sign_in.entry import SIGN_IN
+from agents_core.requests.sign_in.queue import SignInQueue, queue_name
+from agents_core.requests.sign_in.waiter import Waiter
+from agents_core.requests.store import read_request
 from agents_core.schema.base import Json
-from agents_core.signin.records import SignIn, Waiter, sign_in_id
+from agents_core.turns.parked import ParkedTurn
+from agents_core.turns.runtime import Runtime
 
-CONFIRM = "confirm"
-SIGN_IN = "sign_in"
+_SOON = timedelta(seconds=2)
 _ENDED_SHOWN = 10
 _CONFIRM_ANSWER = {
     "type": "object",
@@ -31,14 +31,16 @@ _SIGN_IN_ANSWER = {"type": "object", "properties": {"code": {"type": "string"}, 
 
 @dataclass
 class Progress:
-    context: Context
+    """One look at the turns, requests and sign-ins that a thread follows."""
+
+    runtime: Runtime
     thread: Thread
     turn_running: bool = False
     working: bool = False
     """Something will happen soon with nobody's help."""
     requests: dict[str, Json] = field(default_factory=dict)
     interrupts: dict[str, ui.Interrupt] = field(default_factory=dict)
-    answers: dict[str, bool] = field(default_factory=dict)
+    answers: dict[str, object] = field(default_factory=dict)
     ended: list[str] = field(default_factory=list)
 
     @property
@@ -51,73 +53,72 @@ class Progress:
         return [name for name in self.ended if name not in recent]
 
     async def read(self) -> "Progress":
-        readers = {"turn": self._turn, "action": self._request, "sign_in": self._sign_in}
-        jobs = [readers[kind](name) for name, kind in self.thread.jobs.items() if kind in readers]
-        await asyncio.gather(self._confirmations(), *jobs)
+        readers = {"turn": self._turn, "action": self._request, "sign_in": self._parked_turn}
+        await asyncio.gather(*(readers[kind](name) for name, kind in self.thread.jobs.items() if kind in readers))
         return self
 
     async def _turn(self, name: str) -> None:
-        if await self.context.runtime.records.get(ParkedTurn, name):
+        if await self.runtime.records.get(ParkedTurn, name):
             self.turn_running = True
         else:
             self.ended.append(name)
 
     async def _request(self, name: str) -> None:
-        records = self.context.runtime.records
-        if not (request := await records.get(Request, name)):
+        request = await read_request(self.runtime.records, name)
+        if request is None:
             return
         view = {"id": name, "action": request.action, "title": request.title, "arguments": request.arguments}
-        view = self.requests[name] = view | {"status": request.outcome or request.status}
-        if request.announced:
-            self.ended.append(name)
+        view["status"] = request.standing
+        for entry in request.open_entries:
+            view |= entry.summary(request)
+        self.requests[name] = view
+        if request.lease or request.is_due(clock.now() + _SOON):
+            self.working = True
         elif request.outcome:
-            self.working = True
-        elif request.waiting_on:
-            if not await self._ask_to_sign_in(request.waiting_on):
-                self.working = True
-        elif request.stage <= request.stages and (ballot := await records.get(Ballot, ballot_id(request))):
-            tally = {"id": ballot.id, "approvals": ballot.approvals, "need": ballot.need}
-            view["approval"] = tally | {"deadline": ballot.deadline.isoformat()}
-            self.working |= bool(ballot.outcome or unsent(ballot))
-        else:
-            self.working |= not (request.not_before and request.not_before > clock.now())
-
-    async def _sign_in(self, name: str) -> None:
-        if not await self._ask_to_sign_in(name):
             self.ended.append(name)
+        for entry in request.journal:
+            prompt = entry.prompt(request)
+            if prompt and entry.outcome is None:
+                await self._ask(prompt, request)
+            elif prompt and prompt.answer is not None:
+                self.answers[prompt.id] = prompt.answer
 
-    async def _ask_to_sign_in(self, name: str) -> bool:
-        """False once the waiter is done."""
-        runtime = self.context.runtime
-        if not (waiter := await runtime.records.get(Waiter, name)) or waiter.ending:
-            return False
-        connection = runtime.settings.oauth_connection(waiter.name)
-        flow = await runtime.records.get(SignIn, sign_in_id(waiter.principal, connection))
-        place, card = flow and flow.place_of(name), self.thread.sign_in_cards.get(connection.lower())
-        if not (waiter.prompted and place and card) or place.ending or waiter.expires <= clock.now():
+    async def _ask(self, prompt: Prompt, request: RequestRecord) -> None:
+        if prompt.sign_in:
+            await self._ask_to_sign_in(prompt)
+            return
+        self.interrupts[prompt.id] = ui.Interrupt(
+            id=prompt.id,
+            reason=prompt.reason,
+            message=request.title,
+            response_schema=_CONFIRM_ANSWER,
+            expires_at=prompt.expires.isoformat(),
+            metadata={"action": request.action, "arguments": request.arguments},
+        )
+
+    async def _parked_turn(self, name: str) -> None:
+        waiter = await self.runtime.records.get(Waiter, name)
+        if waiter is None or waiter.ending:
+            self.ended.append(name)
+        elif waiter.prompted:
+            await self._ask_to_sign_in(Prompt(name, SIGN_IN, waiter.expires, sign_in=waiter.name))
+        else:
             self.working = True
-            return True
+
+    async def _ask_to_sign_in(self, prompt: Prompt) -> None:
+        connection = self.runtime.settings.oauth_connection(prompt.sign_in)
+        queue = await self.runtime.records.get(SignInQueue, queue_name(self.thread.principal, connection))
+        place = queue.place_of(prompt.id) if queue else None
+        card = self.thread.sign_in_cards.get(connection.lower())
+        if not place or not card or place.ending or prompt.expires <= clock.now():
+            self.working = True
+            return
         link = {"connectionName": connection, "url": card["buttons"][0]["value"]}
-        self.interrupts[name] = ui.Interrupt(
-            id=name,
+        self.interrupts[prompt.id] = ui.Interrupt(
+            id=prompt.id,
             reason=SIGN_IN,
             message=card["text"],
             response_schema=_SIGN_IN_ANSWER,
-            expires_at=waiter.expires.isoformat(),
+            expires_at=prompt.expires.isoformat(),
             metadata=link | {key: card[key] for key in ("tokenExchangeResource",) if key in card},
         )
-        return True
-
-    async def _confirmations(self) -> None:
-        questions = await Questions.peek(self.context, KEY)
-        self.answers = questions.answers
-        for name, request in questions.waiting.items():
-            if deadline(request) > clock.now():
-                self.interrupts[name] = ui.Interrupt(
-                    id=name,
-                    reason=CONFIRM,
-                    message=request.title,
-                    response_schema=_CONFIRM_ANSWER,
-                    expires_at=deadline(request).isoformat(),
-                    metadata={"action": request.action, "arguments": request.arguments},
-                )

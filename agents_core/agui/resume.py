@@ -1,28 +1,31 @@
 """A user's answers to their own interrupts. An answer is never a vote, and never carries arguments."""
 
-import time
+import secrets
 from collections.abc import Callable
 
 from ag_ui import core as ui
 
-from agents_core.agui.channel import follow_outbox
-from agents_core.agui.progress import SIGN_IN, Progress
-from agents_core.engine.context import TurnContext
-from agents_core.engine.routing import fixed_route
-from agents_core.engine.turn import run_turn
+from agents_core import clock
+from agents_core.agui.progress import Progress
+from agents_core.app.context import TurnContext
 from agents_core.errors import Declined
-from agents_core.flows.delivery import HAND_OVER_SECONDS
-from agents_core.models.confirmations import close_overdue
+from agents_core.requests.answers import answer_entry
+from agents_core.requests.journal import Answer
+from agents_core.requests.questions.question import CONFIRM, DECLINE
+from agents_core.requests.sign_in.completion import complete_sign_in
+from agents_core.requests.sign_in.entry import SIGN_IN
 from agents_core.schema.activity import Activity
 from agents_core.schema.base import dig, dig_text
-from agents_core.signin.completion import complete_sign_in
+from agents_core.schema.principal import Principal
+from agents_core.turns.runtime import Runtime
 
 
 class Resume:
     """Checks every answer before it acts on any."""
 
     def __init__(self, entries: list[ui.ResumeEntry], progress: Progress, *, has_news: bool) -> None:
-        pending, names = progress.interrupts, [entry.interrupt_id for entry in entries]
+        pending = progress.interrupts
+        names = [entry.interrupt_id for entry in entries]
         if len(set(names)) < len(names):
             raise Declined("AK741", "An interrupt is answered twice. Answer each once.")
         # A client has to answer even one that has lapsed, so those are accepted and change nothing.
@@ -38,30 +41,24 @@ class Resume:
                 self._sign_ins.append(_completion(entry, dig_text(interrupt.metadata, "connectionName")))
             elif interrupt or entry.interrupt_id in progress.answers:
                 self._choices[entry.interrupt_id] = _choice(entry)
-        self._check(progress.answers)
-        self._any = bool(entries)
+        for name, yes in self._choices.items():
+            _check_agrees(progress.answers.get(name), yes=yes)
 
-    def _check(self, answers: dict[str, bool]) -> None:
-        if any(answers.get(name, yes) != yes for name, yes in self._choices.items()):
-            raise Declined("AK743", "That was already answered the other way. The first answer stands.")
-
-    async def apply(self, context_of: Callable[[Activity], TurnContext]) -> None:
-        if not self._any:
-            return
-        context, answers = context_of(Activity(type="event", name="resume")), dict[str, bool]()
-
-        async def settle(context: TurnContext) -> None:
-            questions = close_overdue(context)
-            for name, yes in self._choices.items():
-                if name in questions.waiting:
-                    questions.settle(context, name, yes=yes)
-            answers.update(questions.answers)
-            await follow_outbox(context)
-
-        await run_turn(context, fixed_route(settle, bare=True), time.monotonic() + HAND_OVER_SECONDS)
-        self._check(answers)  # another run may have taken the lease first
+    async def apply(self, runtime: Runtime, owner: Principal, context_of: Callable[[Activity], TurnContext]) -> None:
+        for request_id, yes in self._choices.items():
+            verb = CONFIRM if yes else DECLINE
+            answer = Answer(person=owner, verb=verb, via="agui", at=clock.now(), attempt=secrets.token_hex(8))
+            request, _ = await answer_entry(runtime, f"{request_id}-{CONFIRM}", answer)
+            for prompt in filter(None, (entry.prompt(request) for entry in request.journal)):
+                if prompt.id == request_id:
+                    _check_agrees(prompt.answer, yes=yes)  # another run may have answered first
         for activity in self._sign_ins:
             await complete_sign_in(context_of(activity))
+
+
+def _check_agrees(earlier: object, *, yes: bool) -> None:
+    if earlier not in (None, yes):
+        raise Declined("AK743", "That was already answered the other way. The first answer stands.")
 
 
 def _choice(entry: ui.ResumeEntry) -> bool:
@@ -78,7 +75,9 @@ def _completion(entry: ui.ResumeEntry, connection: str) -> Activity:
     """The activity by which a chat client would have said the same."""
     cancelled = entry.status == "cancelled"
     if code := "CancelledByUser" if cancelled else "".join(dig_text(entry.payload, "code").split()):
-        return Activity(type="invoke", name="signin/verifyState", value={"state": code[:100]})
+        return Activity(
+            type="invoke", name="signin/verifyState", value={"state": code[:100]}, reply_to_id=entry.interrupt_id
+        )
     value = {"id": entry.interrupt_id, "connectionName": connection}
     if token := dig_text(entry.payload, "token"):
         return Activity(type="invoke", name="signin/tokenExchange", value=value | {"token": token})

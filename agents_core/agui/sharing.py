@@ -2,7 +2,7 @@
 
 from pydantic_core import from_json, to_json
 
-from agents_core.engine.context import Context
+from agents_core.app.context import Context
 from agents_core.errors import StateError
 from agents_core.models.client import has_front_end
 from agents_core.schema.activity import Activity

@@ -6,13 +6,15 @@ from typing import ClassVar
 from pydantic import Field
 from pydantic_core import to_json
 
-from agents_core.engine.runtime import Runtime
+from agents_core.app.request import REQUESTS
 from agents_core.models.client import SERVICE_URL
 from agents_core.schema.activity import ChannelAccount, ConversationAccount, ConversationReference
 from agents_core.schema.base import Json
 from agents_core.schema.principal import Principal
+from agents_core.services import Clients
 from agents_core.storage.base import digest
 from agents_core.storage.ledger import Job
+from agents_core.storage.owner import Owner
 from agents_core.storage.records import Record
 
 CHANNEL = "agui"
@@ -42,6 +44,9 @@ class Thread(Record):
     raised: list[str] = Field(default_factory=list)
     """The last interrupts that a client was given."""
 
+    def owners(self) -> list[Owner]:
+        return [Owner.of(self.principal, self.reference)]
+
     def put(self, message: Json) -> None:
         """Adds a message, or replaces the one with its id."""
         self.messages = list(({one["id"]: one for one in self.messages} | {message["id"]: message}).values())
@@ -59,7 +64,10 @@ class Thread(Record):
         self.heard = dict(list(self.heard.items())[-MAX_MESSAGES:])
 
     def follow(self, jobs: list[Job]) -> None:
-        self.jobs = dict(list((self.jobs | {job.id: job.orchestration for job in jobs}).items())[-MAX_FOLLOWED:])
+        for job in jobs:
+            is_request = job.key.startswith(REQUESTS)
+            self.jobs[job.key.rpartition("/")[2]] = "action" if is_request else job.orchestration
+        self.jobs = dict(list(self.jobs.items())[-MAX_FOLLOWED:])
 
 
 def thread_reference(owner: Principal, thread_id: str) -> ConversationReference:
@@ -75,8 +83,10 @@ def thread_reference(owner: Principal, thread_id: str) -> ConversationReference:
 
 
 class ThreadStore:
-    def __init__(self, runtime: Runtime, reference: ConversationReference) -> None:
-        user, self._records, self._name = reference.user, runtime.records, reference.conversation.id
+    def __init__(self, runtime: Clients, reference: ConversationReference) -> None:
+        self._records = runtime.records
+        self._name = reference.conversation.id
+        user = reference.user
         tenant = reference.conversation.tenant_id or ""
         owner = Principal(channel=CHANNEL, id=user.id, object_id=user.id, tenant_id=tenant, verified=True)
         self._empty = Thread(principal=owner, reference=reference)

@@ -16,6 +16,7 @@ from agents_core.clouds import PUBLIC
 from agents_core.errors import AgentsError, SettingsError
 from agents_core.settings import Connection
 from agents_core.storage.base import digest
+from agents_core.telemetry import Operation, Telemetry
 
 if TYPE_CHECKING:
     from agents_core.auth.sidecar import Sidecar
@@ -29,8 +30,9 @@ _TENANT = re.compile(r"([A-Za-z0-9][A-Za-z0-9.-]{0,252})?")
 class Credential:
     """It is also an async credential for the Azure SDKs."""
 
-    def __init__(self, http: aiohttp.ClientSession, connection: Connection) -> None:
+    def __init__(self, http: aiohttp.ClientSession, connection: Connection, telemetry: Telemetry) -> None:
         self.connection = connection
+        self._telemetry = telemetry
         self._http = http
         self._tokens: LRUCache[str, AccessToken] = LRUCache(1024)
         self._fetches: dict[str, asyncio.Future[AccessToken]] = {}
@@ -77,9 +79,11 @@ class Credential:
         # Nobody waits for a renewal, so a slow or absent Entra goes unnoticed while the old token lasts.
         return token if token and left > _LEAST_LIFE_SECONDS else await asyncio.shield(self._fetches[key])
 
-    async def _fetch(self, flow: str, acquire: Callable[[], Awaitable[AccessToken]]) -> AccessToken:  # noqa: ARG002
-        """Telemetry overrides this, and names its span after `flow`."""
-        return await acquire()
+    async def _fetch(self, flow: str, acquire: Callable[[], Awaitable[AccessToken]]) -> AccessToken:
+        metric = "agents.auth.token.request"
+        operation = Operation(f"agents.authentication.{flow}", f"{metric}.duration", f"{metric}.count", is_call=True)
+        with self._telemetry.span(operation, {"operation": flow, "auth.method": self.connection.auth_type}):
+            return await acquire()
 
     def _keep(self, key: str, fetch: asyncio.Future[AccessToken]) -> None:
         del self._fetches[key]

@@ -13,11 +13,14 @@ from agents_core.errors import ChannelError, Refused
 from agents_core.schema.activity import ChannelAccount, ConversationReference
 from agents_core.schema.base import dig_text
 from agents_core.settings import MAIN_CONNECTION, Settings
+from agents_core.telemetry import Telemetry
 
 _AUDIENCE = "tokenAudience"
 
 
-class Speaker(NamedTuple):
+class OutboundIdentity(NamedTuple):
+    """Whom a call is made as, and what its token is for."""
+
     credential: Credential
     scope: str
     tenant: str = ""
@@ -34,22 +37,23 @@ class Speaker(NamedTuple):
 
 
 class Identities:
-    def __init__(self, http: aiohttp.ClientSession, settings: Settings) -> None:
+    def __init__(self, http: aiohttp.ClientSession, settings: Settings, telemetry: Telemetry) -> None:
         self._http = http
+        self._telemetry = telemetry
         self._settings = settings
         self._credentials: dict[str, Credential] = {}
 
     def credential(self, connection: str) -> Credential:
         if (name := connection.upper()) not in self._credentials:
-            self._credentials[name] = Credential(self._http, self._settings.connection(name))
+            self._credentials[name] = Credential(self._http, self._settings.connection(name), self._telemetry)
         return self._credentials[name]
 
     @cached_property
-    def main(self) -> Speaker:
+    def main(self) -> OutboundIdentity:
         """The main connection, speaking to the Bot Service."""
-        return Speaker(self.credential(MAIN_CONNECTION), self._settings.main.cloud.bot_scope)
+        return OutboundIdentity(self.credential(MAIN_CONNECTION), self._settings.main.cloud.bot_scope)
 
-    def speaker(self, reference: ConversationReference) -> Speaker:
+    def for_conversation(self, reference: ConversationReference) -> OutboundIdentity:
         settings, bot, caller = self._settings, reference.bot, reference.caller
         if is_connector(bot):  # its user wrote the address, and could point it at anyone's conversation
             raise ChannelError("A Copilot Studio connector takes replies, and has no other operation.")
@@ -62,12 +66,14 @@ class Identities:
         if not agentic:
             # A calling agent chooses its serviceUrl, so it gets a token that is good only at its own door.
             to_agent = caller and not (caller == audience and reference.channel == "emulator")
-            return Speaker(credential, f"{caller}/.default" if to_agent else cloud.bot_scope)
+            return OutboundIdentity(credential, f"{caller}/.default" if to_agent else cloud.bot_scope)
         agent = agentic_identity(bot, reference.conversation.tenant_id or "")
         labels = {"AgentRegistrar": "A365", "AgentID": agent.instance, "AgentName": bot.name or ""}
         labels["Agent-Referrer"] = reference.channel_id
         scope = f"{AGENT_365 if agent.user else cloud.token_exchange}/.default"
-        return Speaker(credential, scope, "", agent, tuple((k, quote(v[:200], safe=" :")) for k, v in labels.items()))
+        return OutboundIdentity(
+            credential, scope, "", agent, tuple((k, quote(v[:200], safe=" :")) for k, v in labels.items())
+        )
 
 
 def is_connector(account: ChannelAccount) -> bool:
@@ -77,6 +83,12 @@ def is_connector(account: ChannelAccount) -> bool:
 
 def is_agentic(account: ChannelAccount) -> bool:
     return account.role in ("agenticAppInstance", "agenticUser")
+
+
+def other_identity(bot: ChannelAccount) -> str:
+    """Which of the app's identities was addressed. Empty for the main bot."""
+    other_app = dig_text(bot.model_extra, _AUDIENCE)
+    return f"{other_app} {bot.id}" if is_agentic(bot) else other_app
 
 
 def agentic_identity(account: ChannelAccount, conversation_tenant: str) -> AgenticIdentity:

@@ -11,11 +11,13 @@ from agents_core.clouds import PUBLIC
 from agents_core.errors import Refused
 from agents_core.schema.base import Json, dig_text
 from agents_core.settings import Settings
+from agents_core.telemetry import Operation, Telemetry
 
 LOGIN = PUBLIC.login
 SKEW_SECONDS = 300
 MAX_TOKEN_CHARACTERS = 32_000
 _RECHECK_SECONDS = 3600
+_VERIFY = Operation("agents.authentication.verify_token")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +63,10 @@ def unverified_claims(token: str) -> tuple[Json, Json]:
 
 
 class Verifier:
-    def __init__(self, http: aiohttp.ClientSession, settings: Settings) -> None:
-        cloud = self._cloud = settings.main.cloud
+    def __init__(self, http: aiohttp.ClientSession, settings: Settings, telemetry: Telemetry) -> None:
+        cloud = settings.main.cloud
+        self._cloud = cloud
+        self._telemetry = telemetry
         self.bot_service_keys = SigningKeys(http, cloud.bot_service_keys)
         self._entra_keys = SigningKeys(http, f"{cloud.login}/{settings.main.tenant_id or 'common'}/discovery/v2.0/keys")
         self._verified: LRUCache[str, Token] = LRUCache(1024)
@@ -70,7 +74,10 @@ class Verifier:
     async def verify(self, authorization: str) -> Token:
         token = self._verified.get(authorization)
         if token is None or token.good_until < time.time():
-            token = self._verified[authorization] = await self._verify(bearer(authorization))
+            encoded = bearer(authorization)
+            with self._telemetry.span(_VERIFY):
+                token = await self._verify(encoded)
+            self._verified[authorization] = token
         return token
 
     async def _verify(self, encoded: str) -> Token:

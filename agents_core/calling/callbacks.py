@@ -8,21 +8,23 @@ from urllib.parse import unquote
 
 from agents_core.auth.admission import calling_app, channel_token
 from agents_core.calling.calls import MAX_EDITABLE, Call, for_user
-from agents_core.engine.context import TurnContext
-from agents_core.engine.parked import ParkedTurn
-from agents_core.engine.runtime import Runtime
+from agents_core.channels.retries import BRIEF, retrying
+from agents_core.endpoint import Endpoint, HttpRequest, HttpResponse, json_response
 from agents_core.errors import ChannelError, Refused, Unavailable
+from agents_core.extension import Extension
 from agents_core.schema.activity import Activity
-from agents_core.schema.base import dig_text
+from agents_core.services import Services
 from agents_core.storage.base import digest
-from agents_core.storage.ledger import Job
-from agents_core.web.http import Endpoint, HttpRequest, HttpResponse, json_response
+from agents_core.turns.contexts import maker_of, synthetic_turn
+from agents_core.turns.hand_over import hand_over
+from agents_core.turns.runtime import Runtime, runtime_of
 from agents_core.web.messages import parse_activity
 
 _PATH = re.compile(r"/*v3/conversations/([0-9a-f-]{36})/activities(?:/(.+))?")
 
 
-async def _callbacks(runtime: Runtime, request: HttpRequest) -> HttpResponse:
+async def _callbacks(services: Services, request: HttpRequest) -> HttpResponse:
+    runtime = runtime_of(services)
     token = await channel_token(runtime.settings, runtime.verifier, request.headers.get("authorization", ""))
     app = token and calling_app(runtime.settings, token)
     path = _PATH.fullmatch(request.path)
@@ -30,10 +32,11 @@ async def _callbacks(runtime: Runtime, request: HttpRequest) -> HttpResponse:
     if not path or not call or (token and app != call.app):
         raise Refused("AK432", "There is no such open call to that agent, or no such operation.", 404)
     try:
-        if request.method == "POST":
-            sent = await _send(runtime, path[1], call, parse_activity(request.body))
-            return json_response(200, {"id": sent or secrets.token_hex(8)})  # the Agents SDK fails on an empty id
-        return await _change(runtime, call, path[2] or "", request)
+        with retrying(BRIEF):  # the other agent is waiting, and tries again itself
+            if request.method == "POST":
+                sent = await _send(runtime, path[1], call, parse_activity(request.body))
+                return json_response(200, {"id": sent or secrets.token_hex(8)})  # the Agents SDK fails on an empty id
+            return await _change(runtime, call, path[2] or "", request)
     except ChannelError as error:
         if error.retryable:
             raise
@@ -70,20 +73,22 @@ async def _change(runtime: Runtime, call: Call, activity_id: str, request: HttpR
 
 async def _end(runtime: Runtime, call_id: str, call: Call, end: Activity) -> None:
     """Durable runs the turn: the one that made the call may be holding the conversation until this is answered."""
-    activity = Activity(type=end.type, code=end.code, text=end.text, value=end.value).addressed_to(call.reference)
-    activity.from_property, activity.recipient = call.reference.user, call.reference.bot
-    activity = activity.model_copy(update={"callerId": f"kit:call/{call.name}/{call_id}"})
+    activity = Activity(type=end.type, code=end.code, text=end.text, value=end.value)
     # The other agent wrote this, so nothing in the turn is done on the user's authority.
-    principal, delivery = replace(call.principal, verified=False, object_id="", roles=()), digest(call_id, "ended")
-    parked = ParkedTurn.of(TurnContext(runtime, principal, activity, delivery), delivery)
-    await runtime.launch([Job.of("turn", delivery, parked)])
+    principal = replace(call.principal, verified=False, object_id="", roles=())
+    maker = f"call/{call.name}/{call_id}"
+    await hand_over(synthetic_turn(runtime, principal, call.reference, activity, digest(call_id, "ended"), maker), "")
     await runtime.records.delete(Call, call_id)
 
 
 def ended_by(activity: Activity, name: str) -> str:
-    """The id of the call that this activity ends, if it is one of `name`'s. No client can set `callerId`."""
-    maker, _, call_id = dig_text(activity.model_extra, "callerId").rpartition("/")
-    return call_id if maker == f"kit:call/{name}" else ""
+    """The id of the call that this activity ends, if it is one of `name`'s."""
+    maker, _, call_id = maker_of(activity).rpartition("/")
+    return call_id if maker == f"call/{name}" else ""
 
 
-CALLBACKS = Endpoint("agents", ("POST", "PUT", "DELETE"), _callbacks, has_paths=True)
+class Callbacks(Extension):
+    """The endpoint that all of an agent's remote agents share."""
+
+    name = "RemoteAgent"
+    endpoints = (Endpoint("agents", ("POST", "PUT", "DELETE"), _callbacks, has_paths=True),)

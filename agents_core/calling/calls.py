@@ -9,6 +9,7 @@ from agents_core.errors import Refused
 from agents_core.schema.activity import Activity, ConversationReference
 from agents_core.schema.principal import Principal
 from agents_core.storage.base import SHORT_LIVED
+from agents_core.storage.owner import Owner
 from agents_core.storage.records import Record
 
 MAX_EDITABLE = 100
@@ -32,6 +33,9 @@ class Call(Record):
     """When the user last wrote. Changing it keeps the record from being dropped."""
     sent: list[str] = Field(default_factory=list)
     """The messages that it may still update or delete."""
+
+    def owners(self) -> list[Owner]:
+        return [Owner.of(self.principal, self.reference)]
 
 
 def unaddressed(activity: Activity) -> Activity:

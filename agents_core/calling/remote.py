@@ -8,18 +8,19 @@ from weakref import WeakKeyDictionary
 from pydantic import ValidationError
 
 from agents_core import clock
-from agents_core.calling.callbacks import CALLBACKS, ended_by
+from agents_core.app.application import Agent, as_application
+from agents_core.app.context import Context, TurnContext, execution_of
+from agents_core.app.routing import Rank, Route
+from agents_core.calling.callbacks import Callbacks, ended_by
 from agents_core.calling.calls import Call, for_user, unaddressed
 from agents_core.channels.rest import Answer
-from agents_core.engine.application import Agent, as_application
-from agents_core.engine.context import Context, TurnContext
-from agents_core.engine.routing import Rank, Route
 from agents_core.errors import ChannelError, DefinitionError, SettingsError, describe
 from agents_core.schema.activity import Activity, ChannelAccount
 from agents_core.schema.base import dig
 from agents_core.schema.invoke import InvokeResponse
 from agents_core.settings import RemoteAgentSettings
 from agents_core.storage.base import digest
+from agents_core.turns.runtime import runtime_of
 
 type EndHook = Callable[[Context, Activity], Awaitable[object]]
 
@@ -37,9 +38,8 @@ class RemoteAgent:
         self._end_hook: EndHook | None = None
         self._counts: WeakKeyDictionary[Context, int] = WeakKeyDictionary()
         application = as_application(agent)
+        application.extend(Callbacks())
         application.router.add(Route(lambda turn: ended_by(turn.activity, self.name), self._ended, Rank.FIRST - 1))
-        if CALLBACKS not in application.endpoints:
-            application.endpoints.append(CALLBACKS)
 
     def on_end[H: EndHook](self, hook: H) -> H:
         """Called, with state open, with the `endOfConversation` that ends a forwarded conversation."""
@@ -48,7 +48,7 @@ class RemoteAgent:
 
     def is_active(self, context: Context) -> bool:
         """Whether this conversation has a call to it that has not ended. It needs open state."""
-        return self._key in context.kit_state
+        return self._key in execution_of(context).kit_state
 
     async def ask(self, context: Context, activity: Activity | str) -> list[Activity]:
         """Returns its replies, and shows the user none of them."""
@@ -56,14 +56,16 @@ class RemoteAgent:
         call_id = self._call_id(context)
         replies = _replies(await self._post(context, call_id, question, inline=True))
         if any(reply.type == "endOfConversation" for reply in replies):
-            context.kit_state.pop(self._key, None)
+            execution_of(context).kit_state.pop(self._key, None)
             await context.runtime.records.delete(Call, call_id)
         return replies
 
     async def forward(self, context: TurnContext, activity: Activity | None = None) -> InvokeResponse | None:
         """Hands it the turn's activity, or another. Its replies go to the user. Returns its answer to an invoke."""
-        runtime, activity, call_id = context.runtime, activity or context.activity, self._call_id(context)
-        inline = not (runtime.settings.callback_url and context.is_on_connector)
+        runtime = runtime_of(context)
+        activity = activity or context.activity
+        call_id = self._call_id(context)
+        inline = not (runtime.settings.callback_url and execution_of(context).sender.is_on_connector)
         if not inline:
             await self._open(context, call_id)
         if activity.type == "invoke":
@@ -78,7 +80,7 @@ class RemoteAgent:
 
     async def end(self, context: Context) -> None:
         """Ends the call from this side. It ends even if the other agent cannot be told."""
-        if call_id := context.kit_state.pop(self._key, None):
+        if call_id := execution_of(context).kit_state.pop(self._key, None):
             await context.runtime.records.delete(Call, call_id)
             try:
                 await self._post(
@@ -89,7 +91,9 @@ class RemoteAgent:
 
     async def _open(self, context: Context, call_id: str) -> None:
         def renew(call: Call) -> None:
-            call.principal, call.reference, call.day = context.principal, reference, int(clock.seconds() // 86400)
+            call.principal = context.principal
+            call.reference = reference
+            call.day = int(clock.seconds() // 86400)
 
         reference = context.reference.model_copy(update={"activity_id": None})
         new = Call(
@@ -98,24 +102,25 @@ class RemoteAgent:
         await context.runtime.records.update(Call, call_id, renew, default=new)
 
     async def _ended(self, context: TurnContext) -> None:
-        await self._finish(context, str(context.selected), context.activity)
+        await self._finish(context, str(execution_of(context).selected), context.activity)
 
     async def _finish(self, context: Context, call_id: str, end: Activity) -> None:
-        if context.kit_state.get(self._key) == call_id:
-            del context.kit_state[self._key]
+        if execution_of(context).kit_state.get(self._key) == call_id:
+            del execution_of(context).kit_state[self._key]
         if self._end_hook:
             await self._end_hook(context, end)
 
     def _next_id(self, context: Context) -> str:
         """The same if the turn is run again, so that the other agent can tell a repeat."""
         count = self._counts[context] = self._counts.get(context, 0) + 1
-        return str(uuid.UUID(digest(context.delivery, self.name, str(count))))
+        return str(uuid.UUID(digest(execution_of(context).delivery, self.name, str(count))))
 
     def _call_id(self, context: Context) -> str:
-        return context.kit_state.setdefault(self._key, self._next_id(context))
+        return execution_of(context).kit_state.setdefault(self._key, self._next_id(context))
 
     def _settings(self, context: Context) -> RemoteAgentSettings:
-        settings, prefix = context.runtime.settings, f"AGENTS_REMOTE__{self.name}__"
+        settings = runtime_of(context).settings
+        prefix = f"AGENTS_REMOTE__{self.name}__"
         if not (found := settings.remote.get(self.name)) or not (found.client_id or settings.anonymous):
             raise SettingsError("AK430", f"That agent is not set up. Set {prefix}ENDPOINT and {prefix}CLIENTID.")
         return found
@@ -131,7 +136,9 @@ class RemoteAgent:
         return InvokeResponse(answer.status, answer.json)
 
     async def _post(self, context: Context, call_id: str, activity: Activity, *, inline: bool) -> Answer:
-        remote, rest, reference = self._settings(context), context.runtime.rest, context.reference
+        remote = self._settings(context)
+        rest = runtime_of(context).rest
+        reference = context.reference
         rest.check(remote.endpoint.partition("?")[0], configured=True)
         sent = unaddressed(activity)
         if isinstance(sent.value, dict) and sent.type in ("event", "invoke"):  # the user's tokens are not for it

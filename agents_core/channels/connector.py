@@ -9,6 +9,8 @@ from agents_core.channels.rest import Rest, segment
 from agents_core.errors import ChannelError
 from agents_core.schema.activity import Activity, ChannelAccount, ConversationReference
 from agents_core.schema.base import Json, dig_text
+from agents_core.telemetry import Telemetry
+from agents_core.telemetry.labels import activity_labels
 
 STREAM_INTERVAL_SECONDS = 0.1
 _NOT_IN_AGENTIC_IDS = str.maketrans("/\\#?", "____")
@@ -41,17 +43,26 @@ class Connector:
         path: str,
         body: object = None,
         *,
+        operation: str = "request",
         query: Mapping[str, str] | None = None,
         repeatable: bool | None = None,
     ) -> Any:
         """Any operation under the conversation's service URL. See `Rest.call`."""
-        base, speaker = self.reference.service_url, self._rest.identities.speaker(self.reference)
-        return await self._rest.call(method, base, path, body, query=query, speaker=speaker, repeatable=repeatable)
+        return await self._rest.call(
+            method,
+            self.reference.service_url,
+            path,
+            body,
+            operation=f"connector.{operation}",
+            query=query,
+            identity=self._rest.identities.for_conversation(self.reference),
+            repeatable=repeatable,
+        )
 
     async def headers(self, address: str) -> dict[str, str]:
         """What authorises a request of your own to `address`. Raises unless its host may have the token."""
         self._rest.check(address.partition("?")[0])
-        return await self._rest.headers(self._rest.identities.speaker(self.reference))
+        return await self._rest.headers(self._rest.identities.for_conversation(self.reference))
 
     @property
     def conversation_path(self) -> str:
@@ -67,23 +78,31 @@ class Connector:
 
     async def send(self, activity: Activity) -> str | None:
         activity = activity.addressed_to(self.reference)
-        sent = await self.call("POST", self._path(activity.reply_to_id), activity.to_json(), query=_targeting(activity))
+        operation = "reply_to_activity" if activity.reply_to_id else "send_to_conversation"
+        path = self._path(activity.reply_to_id)
+        sent = await self.call("POST", path, activity.to_json(), operation=operation, query=_targeting(activity))
+        count_activity(self._rest.telemetry, "sent", activity)
         return dig_text(sent, "id") or None
 
     async def update(self, activity_id: str, activity: Activity) -> None:
         activity = activity.addressed_to(self.reference)
         activity.id = activity_id
-        await self.call("PUT", self._path(activity_id), activity.to_json(), query=_targeting(activity))
+        path = self._path(activity_id)
+        await self.call("PUT", path, activity.to_json(), operation="update_activity", query=_targeting(activity))
+        count_activity(self._rest.telemetry, "updated", activity)
 
     async def delete(self, activity_id: str) -> None:
-        await self.call("DELETE", self._path(activity_id))
+        await self.call("DELETE", self._path(activity_id), operation="delete_activity")
+        self._rest.telemetry.count("agents.activities.deleted")
 
     async def create(self, parameters: Json, *, repeatable: bool = False) -> ConversationReference:
         """A new conversation. `parameters` have their wire names; the agent and the tenant are filled in."""
         body: Json = {"bot": self.reference.bot.to_wire(), **parameters}
         if tenant := self.reference.conversation.tenant_id:
             body |= {"tenantId": tenant, "channelData": {"tenant": {"id": tenant}, **body.get("channelData", {})}}
-        created = await self.call("POST", "v3/conversations", body, repeatable=repeatable)
+        created = await self.call(
+            "POST", "v3/conversations", body, operation="create_conversation", repeatable=repeatable
+        )
         if not (conversation_id := dig_text(created, "id")):
             raise ChannelError("The connector created a conversation and did not say its id.", may_have_landed=True)
         reference = self.reference.elsewhere(conversation_id)
@@ -102,6 +121,10 @@ class Connector:
         return chat
 
 
+def count_activity(telemetry: Telemetry, what: str, activity: Activity) -> None:
+    telemetry.count(f"agents.activities.{what}", lambda: activity_labels(activity.type, activity.channel_id))
+
+
 def _targeting(activity: Activity) -> dict[str, str] | None:
     """Without this, a Teams message that is meant for one member is shown to all."""
     targeted = activity.entities and any(
@@ -113,8 +136,9 @@ def _targeting(activity: Activity) -> dict[str, str] | None:
 class InlineReplies:
     """Collects the replies that go back in the HTTP response."""
 
-    def __init__(self, reference: ConversationReference) -> None:
+    def __init__(self, reference: ConversationReference, telemetry: Telemetry) -> None:
         self._reference = reference
+        self._telemetry = telemetry
         self._replies: dict[str, Json] = {}
         self._sent = 0
         self._listener = reply_listener.get()
@@ -127,9 +151,13 @@ class InlineReplies:
 
     async def send(self, activity: Activity) -> str:
         self._sent += 1
-        activity_id, reply = f"inline-{self._sent}", activity.addressed_to(self._reference).to_wire()
+        activity_id = f"inline-{self._sent}"
+        activity = activity.addressed_to(self._reference)
+        count_activity(self._telemetry, "sent", activity)
+        reply = activity.to_wire()
         if self._listener:
-            self._listener(reply := reply | {"id": activity_id})
+            reply["id"] = activity_id
+            self._listener(reply)
         if not (self._listener and activity.type == "typing"):  # a repeat of the request needs no partial text
             self._replies[activity_id] = reply
         return activity_id

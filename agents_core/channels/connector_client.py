@@ -9,14 +9,16 @@ from agents_core.errors import ChannelError
 from agents_core.schema.activity import Activity, ChannelAccount
 from agents_core.schema.base import Json, dig, dig_text
 
+_MEMBERS = "get_conversation_members"
+
 
 class ConnectorClient(Connector):
     """Each channel offers only some of these."""
 
-    async def _pages(self, path: str, key: str, query: dict[str, str]) -> AsyncIterator[Json]:
+    async def _pages(self, path: str, key: str, query: dict[str, str], operation: str) -> AsyncIterator[Json]:
         seen: set[str] = set()
         while True:
-            page = await self.call("GET", path, query=query)
+            page = await self.call("GET", path, operation=operation, query=query)
             for item in dig(page, key) or ():
                 yield item
             if not (token := dig_text(page, "continuationToken")):
@@ -28,19 +30,21 @@ class ConnectorClient(Connector):
 
     def conversations(self) -> AsyncIterator[Json]:
         """The `id` and `members` of each conversation that the agent has been in on this channel."""
-        return self._pages("v3/conversations", "conversations", {})
+        return self._pages("v3/conversations", "conversations", {}, "get_conversations")
 
     async def members(self, activity_id: str = "") -> list[ChannelAccount]:
         """Everyone in the conversation, or in one activity, in one call."""
         path = self._path(activity_id) if activity_id else self.conversation_path
-        return [ChannelAccount.model_validate(one) for one in await self.call("GET", f"{path}/members") or ()]
+        found = await self.call("GET", f"{path}/members", operation=_MEMBERS)
+        return [ChannelAccount.model_validate(one) for one in found or ()]
 
     async def paged_members(self, page_size: int = 200) -> AsyncIterator[ChannelAccount]:
-        async for one in self._pages(f"{self.conversation_path}/pagedmembers", "members", {"pageSize": str(page_size)}):
+        path = f"{self.conversation_path}/pagedmembers"
+        async for one in self._pages(path, "members", {"pageSize": str(page_size)}, _MEMBERS):
             yield ChannelAccount.model_validate(one)
 
     async def member(self, member_id: str) -> ChannelAccount:
-        return ChannelAccount.model_validate(await self.call("GET", self._member_path(member_id)))
+        return ChannelAccount.model_validate(await self.call("GET", self._member_path(member_id), operation=_MEMBERS))
 
     async def remove_member(self, member_id: str) -> None:
         await self.call("DELETE", self._member_path(member_id))
@@ -60,20 +64,24 @@ class ConnectorClient(Connector):
         body = {"type": content_type, "name": name, "originalBase64": base64.b64encode(data).decode()}
         if thumbnail:
             body["thumbnailBase64"] = base64.b64encode(thumbnail).decode()
-        if not (
-            attachment_id := dig_text(await self.call("POST", f"{self.conversation_path}/attachments", body), "id")
-        ):
+        uploaded = await self.call("POST", f"{self.conversation_path}/attachments", body, operation="upload_attachment")
+        attachment_id = dig_text(uploaded, "id")
+        if not attachment_id:
             raise ChannelError("The connector took the file and did not say its id.", may_have_landed=True)
         return attachment_id
 
     async def attachment_info(self, attachment_id: str) -> Json:
         """Its `name`, `type` and `views`."""
-        return dict(await self.call("GET", f"v3/attachments/{segment(attachment_id)}") or {})
+        path = f"v3/attachments/{segment(attachment_id)}"
+        return dict(await self.call("GET", path, operation="get_attachment_info") or {})
 
     def attachment_url(self, attachment_id: str, view: str = "original") -> str:
         base = self.reference.service_url.rstrip("/")
         return f"{base}/v3/attachments/{segment(attachment_id)}/views/{segment(view)}"
 
     async def attachment(self, attachment_id: str, view: str = "original") -> bytes:
-        url, follow = self.attachment_url(attachment_id, view), not self._rest.settings.anonymous
-        return (await self._rest.send("GET", url, None, await self.headers(url), follow=follow)).data
+        url = self.attachment_url(attachment_id, view)
+        headers = await self.headers(url)
+        follow = not self._rest.settings.anonymous
+        answer = await self._rest.send("GET", url, None, headers, operation="connector.get_attachment", follow=follow)
+        return answer.data

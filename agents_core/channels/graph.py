@@ -17,9 +17,9 @@ class Graph:
 
     async def get(self, path: str) -> Any:
         """`path` is under `/v1.0/` and already percent-encoded, such as `me?$select=displayName`."""
-        speaker = self._rest.identities.main._replace(scope=f"{self._url.rstrip('/')}/.default", tenant=self._tenant)
+        identity = self._rest.identities.main._replace(scope=f"{self._url.rstrip('/')}/.default", tenant=self._tenant)
         path = f"v1.0/{path.lstrip('/')}"
-        return await self._rest.call("GET", self._url, path, speaker=speaker, token=self._user_token)
+        return await self._rest.call("GET", self._url, path, identity=identity, token=self._user_token)
 
     async def items(self, path: str) -> AsyncIterator[Json]:
         """Every item of a collection, page by page."""

@@ -1,11 +1,11 @@
 """JSON calls that carry the agent's token: where they may go, and when they are repeated."""
 
 import asyncio
-import random
-from collections.abc import Mapping
-from contextlib import suppress
+import logging
+from collections.abc import Container, Mapping
+from contextlib import nullcontext, suppress
 from email.utils import parsedate_to_datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from time import time
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
@@ -14,14 +14,16 @@ import aiohttp
 from pydantic_core import from_json, to_json
 from yarl import URL
 
-from agents_core.auth.identities import Identities, Speaker
+from agents_core import clock
+from agents_core.auth.identities import Identities, OutboundIdentity
+from agents_core.channels.retries import BackOff
 from agents_core.errors import ChannelError, Unavailable, Unreachable
-from agents_core.schema.base import dig_text
+from agents_core.schema.base import dig, dig_text
 from agents_core.settings import Settings
+from agents_core.telemetry import Operation, Telemetry
 
 MAX_ANSWER_BYTES = 32_000_000
-MAX_RETRIES = 3
-MAX_RETRY_AFTER_SECONDS = 30
+MAX_CALLS_AT_ONCE = 1000
 LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
 _MICROSOFT_HOSTS = frozenset(
     {
@@ -32,6 +34,18 @@ _MICROSOFT_HOSTS = frozenset(
         "teams.microsoft.us",
     }
 )
+_GONE = frozenset(
+    {
+        "BotNotInConversationRoster",
+        "ConversationBlockedByUser",
+        "ConversationNotFound",
+        "ForbiddenOperationException",  # the app is not installed for that user
+        "MessageWritesBlocked",
+    }
+)
+_WRITES_BLOCKED = 209
+
+logger = logging.getLogger(__name__)
 
 
 def segment(value: str) -> str:
@@ -68,11 +82,30 @@ class Answer(NamedTuple):
             return None
 
 
+class _Call(NamedTuple):
+    method: str
+    url: URL
+    data: bytes | None
+    caller: OutboundIdentity | Mapping[str, str]
+    repeatable: bool
+    follow: bool
+
+    @property
+    def name(self) -> str:
+        """Without the query, which can hold a secret."""
+        return f"{self.method} {self.url.host}{self.url.raw_path}"
+
+
 class Rest:
-    def __init__(self, http: aiohttp.ClientSession, settings: Settings, identities: Identities) -> None:
-        self._http = http
+    """Makes calls, with their retries and their spans. An `operation` names a call as `service.what`."""
+
+    def __init__(self, http: aiohttp.ClientSession, settings: Settings, telemetry: Telemetry) -> None:
         self.settings = settings
-        self.identities = identities
+        self.telemetry = telemetry
+        self.identities = Identities(http, settings, telemetry)
+        self._http = http
+        # Not the session's own limit: time in its queue counts as a timeout, which may have delivered the message.
+        self._free_connections = asyncio.Semaphore(MAX_CALLS_AT_ONCE)
 
     def trusts(self, base: str) -> bool:
         return is_trusted(base, _MICROSOFT_HOSTS, self.settings.trusted_hosts, self.settings.anonymous)
@@ -82,10 +115,10 @@ class Rest:
         if not self.trusts(base) and not (configured and base.startswith("https://") and not self.settings.anonymous):
             raise untrusted(self.settings, base)
 
-    async def headers(self, speaker: Speaker) -> dict[str, str]:
+    async def headers(self, identity: OutboundIdentity) -> dict[str, str]:
         """They hold a token, so `check` where they are going. In anonymous mode there are none."""
         try:
-            return {} if self.settings.anonymous else await speaker.headers()
+            return {} if self.settings.anonymous else await identity.headers()
         except Unavailable as error:
             raise ChannelError(f"{error.code}: {error.message}", retryable=True) from None
 
@@ -96,58 +129,110 @@ class Rest:
         path: str,
         body: object = None,
         *,
+        operation: str = "http.request",
         query: Mapping[str, str] | None = None,
-        speaker: Speaker | None = None,
+        identity: OutboundIdentity | None = None,
         token: str | None = None,
         repeatable: bool | None = None,
+        empty_on: Container[int] = (),
     ) -> Any:
-        """Returns the answer's JSON, or None if it has none.
+        """Returns the answer's JSON, or None if it has none or its status is in `empty_on`.
 
-        `path` is already encoded. The call is made with `token`, or as `speaker`, or else as the main bot.
+        `path` is already encoded. The call is made with `token`, or as `identity`, or else as the main bot.
         """
-        speaker = speaker or self.identities.main
-        self.check(base, configured=base == self.settings.graph_url and speaker.scope.startswith(base.rstrip("/")))
-        headers = await self.headers(speaker) if token is None else {"Authorization": f"Bearer {token}"}
+        identity = identity or self.identities.main
+        self.check(base, configured=base == self.settings.graph_url and identity.scope.startswith(base.rstrip("/")))
         address = f"{base.rstrip('/')}/{path}"
-        address = f"{address}?{urlencode(query, quote_via=quote)}" if query else address
-        return (await self.send(method, address, body, headers, repeatable=repeatable)).json
+        if query:
+            address += f"?{urlencode(query, quote_via=quote)}"
+        caller = identity if token is None else {"Authorization": f"Bearer {token}"}
+        answer = await self.send(
+            method, address, body, caller, operation=operation, repeatable=repeatable, empty_on=empty_on
+        )
+        return None if answer.status in empty_on else answer.json
 
     async def send(
         self,
         method: str,
         address: str,
         body: object,
-        headers: Mapping[str, str],
+        caller: OutboundIdentity | Mapping[str, str],
         *,
+        operation: str = "http.request",
         repeatable: bool | None = None,
         follow: bool = False,
+        empty_on: Container[int] = (),
     ) -> Answer:
-        """One call to an address that has been checked, with its retries. A `body` of text is already JSON.
+        """One call to an address that has been checked, as an identity or with these headers.
 
-        A POST is taken to be unsafe to repeat unless `repeatable` says otherwise.
+        A `body` of text is already JSON. A POST is taken to be unsafe to repeat unless `repeatable` says otherwise.
         With `follow`, a redirect is followed, and the token is left behind if it leads to another host.
         """
-        url, attempt = URL(address, encoded=True), 0
+        url = URL(address, encoded=True)
         data = None if body is None else body.encode() if isinstance(body, str) else to_json(body)
-        headers = {"Content-Type": "application/json", **headers}
-        repeatable = method != "POST" if repeatable is None else repeatable
-        while True:
-            wait = None
+        call = _Call(method, url, data, caller, method != "POST" if repeatable is None else repeatable, follow)
+        traced, labels = _traced(operation, method)
+        with (
+            self.telemetry.span(traced, labels, lambda: {"server.address": url.host or ""}) as span,
+            self.telemetry.hiding_urls() if url.raw_query_string else nullcontext(),  # it can hold a sign-in code
+        ):
             try:
-                async with self._http.request(
-                    method, url, data=data, headers=headers, allow_redirects=follow
-                ) as answer:
-                    content = Answer(answer.status, await read_answer(answer))
-                if answer.status < 300:
-                    return content
-                error = refusal(f"{method} {url.host}{url.raw_path}", answer, content.json, repeatable)
-                wait = _retry_after(answer.headers.get("Retry-After", ""))
-            except (aiohttp.ClientError, TimeoutError) as cause:
-                error = failure(f"{method} {url.host}{url.raw_path}", cause, repeatable)
-            if not error.retryable or attempt == MAX_RETRIES or (wait or 0) > MAX_RETRY_AFTER_SECONDS:
-                raise error
-            await asyncio.sleep(0.2 * 2**attempt * random.uniform(0.5, 1) if wait is None else wait)  # noqa: S311
-            attempt += 1
+                answer = await self._retry(call)
+            except ChannelError as error:
+                if error.status is None:
+                    raise
+                span.add({"http.response.status_code": error.status})
+                if error.status not in empty_on:
+                    raise
+                return Answer(error.status, b"")
+            span.add({"http.response.status_code": answer.status})
+            return answer
+
+    async def _retry(self, call: _Call) -> Answer:
+        back_off = None
+        while True:
+            try:
+                return await self._attempt(call)
+            except ChannelError as error:
+                back_off = back_off or BackOff()
+                pause = back_off.after(error)
+                if pause is None:
+                    raise
+                logger.info("A call will be tried again in %.1f s. %s", pause, error)
+            await clock.back_off(pause)
+
+    async def _attempt(self, call: _Call) -> Answer:
+        caller = call.caller
+        as_agent = isinstance(caller, OutboundIdentity)
+        headers = await self.headers(caller) if isinstance(caller, OutboundIdentity) else caller
+        try:
+            async with (
+                self._free_connections,
+                self._http.request(
+                    call.method,
+                    call.url,
+                    data=call.data,
+                    headers={"Content-Type": "application/json", **headers},
+                    allow_redirects=call.follow,
+                ) as response,
+            ):
+                answer = Answer(response.status, await read_answer(response))
+        except (aiohttp.ClientError, TimeoutError) as cause:
+            raise failure(call.name, cause, call.repeatable) from None
+        if answer.status < 300:
+            return answer
+        error = refusal(call.name, response, answer.json, call.repeatable)
+        # The services are known to refuse a good token now and then. A user's token will not get better.
+        error.retryable |= as_agent and answer.status == 401
+        raise error
+
+
+@cache
+def _traced(operation: str, method: str) -> tuple[Operation, dict[str, str]]:
+    service, name = operation.split(".")
+    metric = f"agents.{service}.request"
+    traced = Operation(f"agents.{operation}", f"{metric}.duration", f"{metric}.count", is_call=True)
+    return traced, {"operation": name, "http.request.method": method}
 
 
 def untrusted(settings: Settings, address: str) -> ChannelError:
@@ -174,18 +259,20 @@ def failure(call: str, cause: Exception, repeatable: bool) -> ChannelError:
 
 
 def refusal(call: str, answer: aiohttp.ClientResponse, content: object, repeatable: bool) -> ChannelError:
-    status, reason = answer.status, dig_text(content, "error", "code")
+    status = answer.status
+    reason = dig_text(content, "error", "code")
     unsure = status == 408 or status >= 500
     operation = answer.headers.get("X-Correlating-OperationId")
     detail = dig_text(content, "error", "message") or dig_text(content, "error")
     message = f"{call} was answered {status} {reason} {detail[:300]}".strip()
-    gone = status == 403 or reason == "ConversationNotFound"
+    gone = status in (403, 404) and (reason in _GONE or dig(content, "errorCode") == _WRITES_BLOCKED)
     return (Unreachable if gone and "/v3/conversations" in call else ChannelError)(
         message + (f" (operation {operation})" if operation else ""),
         status=status,
         reason=reason,
         retryable=status in (412, 429) or (unsure and repeatable),
         may_have_landed=unsure,
+        retry_after=_retry_after(answer.headers.get("Retry-After", "")),
     )
 
 

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from agents_core.channels.connector import count_activity
 from agents_core.channels.rest import Rest, is_trusted, untrusted
 from agents_core.channels.user_tokens import UserTokens
 from agents_core.errors import ChannelError
 from agents_core.schema.activity import Activity, ConversationReference
-from agents_core.schema.base import Json, dig_text
+from agents_core.schema.base import dig_text
 from agents_core.schema.principal import Principal
 
 POWER_PLATFORM = {
@@ -27,7 +28,8 @@ class StudioConnector:
 
     @property
     def is_trusted(self) -> bool:
-        settings, (base, _, query) = self._rest.settings, self._reference.service_url.partition("?")
+        settings = self._rest.settings
+        base, _, query = self._reference.service_url.partition("?")
         plain = query.isascii() and query.isprintable() and " " not in query
         return plain and is_trusted(base, POWER_PLATFORM_HOSTS, settings.trusted_hosts, settings.anonymous)
 
@@ -35,7 +37,9 @@ class StudioConnector:
         url = self._reference.service_url
         if not self.is_trusted:
             raise untrusted(self._rest.settings, url)
-        answer = await self._rest.send("POST", url, activity.addressed_to(self._reference).to_json(), {})
+        activity = activity.addressed_to(self._reference)
+        answer = await self._rest.send("POST", url, activity.to_json(), {})
+        count_activity(self._rest.telemetry, "sent", activity)
         return dig_text(answer.json, "id") or None
 
     async def update(self, activity_id: str, activity: Activity) -> None:  # noqa: ARG002
@@ -55,5 +59,5 @@ class ConnectorUserTokens(UserTokens):
     async def get(self, code: str = "") -> str | None:  # noqa: ARG002
         return self._presented
 
-    async def _call(self, method: str, path: str, query: dict[str, str], body: Json | None = None) -> Any:  # noqa: ARG002
+    async def _call(self, *_: object, **__: object) -> Any:
         raise ChannelError("A Copilot Studio user signs in and out in Copilot Studio.")

@@ -7,13 +7,14 @@ from typing import Any
 from pydantic_core import to_json
 
 from agents_core.channels.rest import Rest
-from agents_core.errors import ChannelError
 from agents_core.schema.activity import ConversationReference
 from agents_core.schema.base import Json, dig, dig_text
 from agents_core.schema.principal import Principal
 from agents_core.settings import Settings
 
 OAUTH_CARD = "application/vnd.microsoft.card.oauth"
+_NO_TOKEN = (404,)
+_REFUSED = (400, 404)  # 400 is how the service says that a code is wrong, or that the user has to consent first
 
 
 class UserTokens:
@@ -26,37 +27,51 @@ class UserTokens:
         self._connection = settings.oauth_connection(name)
         self._query = {"userId": user.id, "connectionName": self._connection, "channelId": user.channel}
 
-    async def _call(self, method: str, path: str, query: dict[str, str], body: Json | None = None) -> Any:
-        base = self._settings.token_service_url
-        return await self._rest.call(method, base, f"api/{path}", body, query=query, repeatable=True)
-
-    async def _token(self, method: str, path: str, query: dict[str, str], body: Json | None = None) -> str | None:
-        try:
-            return dig_text(await self._call(method, path, self._query | query, body), "token") or None
-        except ChannelError as error:
-            # 400 is how the service says that a code is wrong, or that the user has to consent first.
-            if error.status == 404 or (error.status == 400 and (query or body)):
-                return None
-            raise
+    async def _call(
+        self,
+        operation: str,
+        method: str,
+        path: str,
+        query: dict[str, str],
+        body: Json | None = None,
+        empty_on: tuple[int, ...] = (),
+    ) -> Any:
+        return await self._rest.call(
+            method,
+            self._settings.token_service_url,
+            f"api/{path}",
+            body,
+            operation=f"user_token_client.{operation}",
+            query=query,
+            repeatable=True,
+            empty_on=empty_on,
+        )
 
     async def get(self, code: str = "") -> str | None:
-        return await self._token("GET", "usertoken/GetToken", {"code": code} if code else {})
+        """The user's token, or None. A `code` from the sign-in page is redeemed for it."""
+        query = self._query | {"code": code} if code else self._query
+        empty_on = _REFUSED if code else _NO_TOKEN
+        found = await self._call("get_user_token", "GET", "usertoken/GetToken", query, empty_on=empty_on)
+        return dig_text(found, "token") or None
 
     async def exchange(self, single_sign_on_token: str) -> str | None:
-        return await self._token("POST", "usertoken/exchange", {}, {"token": single_sign_on_token})
+        body = {"token": single_sign_on_token}
+        found = await self._call("exchange_token", "POST", "usertoken/exchange", self._query, body, _REFUSED)
+        return dig_text(found, "token") or None
 
     async def sign_out(self) -> None:
-        await self._token("DELETE", "usertoken/SignOut", {})
+        await self._call("sign_out", "DELETE", "usertoken/SignOut", self._query, empty_on=_NO_TOKEN)
 
     async def status(self) -> dict[str, bool]:
         """Whether the user is signed in, for each of the bot's OAuth connections."""
         query = {key: self._query[key] for key in ("userId", "channelId")}
-        found = await self._call("GET", "usertoken/GetTokenStatus", query)
+        found = await self._call("get_token_status", "GET", "usertoken/GetTokenStatus", query)
         return {dig_text(one, "connectionName"): dig(one, "hasToken") is True for one in found or ()}
 
     async def for_resources(self, resource_urls: Sequence[str]) -> dict[str, str]:
         """The user's tokens for several Entra resources, by resource."""
-        found = await self._call("POST", "usertoken/GetAadTokens", self._query, {"resourceUrls": [*resource_urls]})
+        body = {"resourceUrls": [*resource_urls]}
+        found = await self._call("get_aad_tokens", "POST", "usertoken/GetAadTokens", self._query, body)
         return {url: token for url in resource_urls if (token := dig_text(found, url, "token"))}
 
     async def card(self, reference: ConversationReference) -> Json:
@@ -68,7 +83,7 @@ class UserTokens:
             "msAppId": self._settings.main.client_id,
         }
         query = {"state": base64.b64encode(to_json(state)).decode()}
-        resource = await self._call("GET", "botsignin/GetSignInResource", query)
+        resource = await self._call("get_sign_in_resource", "GET", "botsignin/GetSignInResource", query)
         wording = self._settings.sign_in(self._name)
         return {
             "text": wording.text,

@@ -2,10 +2,10 @@
 
 import aiohttp
 
+from agents_core.app.context import Context, execution_of
 from agents_core.calling.calls import for_user, unaddressed
 from agents_core.copilot_studio.address import Address, PowerCloud
 from agents_core.copilot_studio.client import CopilotClient
-from agents_core.engine.context import Context
 from agents_core.errors import ChannelError
 from agents_core.schema.activity import Activity
 from agents_core.storage.base import digest
@@ -37,9 +37,11 @@ class CopilotStudioAgent:
 
         Each user has a conversation of their own with it, which goes on for as long as Copilot Studio keeps it.
         """
-        key, state = self._prefix + digest(context.principal.id), context.kit_state
+        execution = execution_of(context)
+        key = self._prefix + digest(context.principal.id)
+        state = execution.kit_state
         question = activity if isinstance(activity, str) else unaddressed(activity)
-        client = self.client(context.runtime.http, await context.token(sign_in, [self.scope]), state.get(key, ""))
+        client = self.client(execution.services.http, await context.token(sign_in, [self.scope]), state.get(key, ""))
         try:
             replies = await _answer(client, question, context.reference.locale)
         except ChannelError as error:

@@ -6,18 +6,24 @@ import re
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
 
-from agents_core.approvals.ballot import Ballot
-from agents_core.engine.context import Context
-from agents_core.engine.parked import ParkedTurn
-from agents_core.engine.request import Request
-from agents_core.engine.runtime import Runtime
+from agents_core.app.context import Context, execution_of
+from agents_core.app.execution import Execution
+from agents_core.auth.identities import other_identity
 from agents_core.errors import DefinitionError, StateError
-from agents_core.forgetting import ledgers, waiting
-from agents_core.forgetting.traces import AGUI, TEAMS, Id, Subject, Trace, keys_under, realm_of, scan
+from agents_core.forgetting import ledgers
+from agents_core.forgetting.requests import empty_request
+from agents_core.forgetting.traces import AGUI, TEAMS, Id, Scanner, Subject, Trace, namespace_of
+from agents_core.requests.format_1 import StoredBallot
+from agents_core.requests.record import RequestRecord
+from agents_core.requests.sign_in.waiter import Waiter
 from agents_core.schema.principal import Principal
-from agents_core.signin.records import Waiter
-from agents_core.storage.leases import Busy
-from agents_core.storage.ledger import conversation_key, stateless_key, user_key
+from agents_core.services import Clients
+from agents_core.storage.heartbeat import Busy
+from agents_core.storage.ledger import Ledger, conversation_key, identity_key, lock_key, stateless_key, user_key
+from agents_core.storage.owner import Owner
+from agents_core.storage.records import Record
+from agents_core.turns.parked import ParkedTurn
+from agents_core.turns.runtime import Runtime, runtime_of
 
 _GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _AT_ONCE = 16
@@ -26,6 +32,8 @@ _IN_USE = "It is in use. Forget again when that work has ended."
 
 @dataclass
 class Forgotten:
+    """What `forget` did."""
+
     removed: list[str] = field(default_factory=list)
     """The keys that were deleted or emptied."""
     cancelled: list[str] = field(default_factory=list)
@@ -37,71 +45,80 @@ class Forgotten:
 
 
 async def forget(
-    source: Runtime | Context,
+    source: Clients | Context,
     *,
     user: Principal | str | None = None,
     conversation: str | None = None,
     channel: str = "",
     ballots: bool = False,
 ) -> Forgotten:
-    """In a handler or action, pass its context. Elsewhere, pass `app.runtime(...)`. It is safe to repeat.
+    """Deletes what is stored about a user or a conversation. It is safe to repeat.
 
-    `user` is a principal, an id on the channel or an Entra object id. `channel` defaults to the context's, or Teams.
-    Ballots are the audit trail, and stay unless `ballots` is set.
+    Args:
+        source: In a handler or action, its context. Elsewhere, `app.runtime(...)`.
+        user: A principal, an id on the channel, or an Entra object id.
+        conversation: A conversation's id.
+        channel: Where those ids belong. It defaults to the context's, or to Teams.
+        ballots: Also delete the audit trail of their requests.
     """
     names = [user.id or user.object_id if isinstance(user, Principal) else user, conversation]
     if names == [None, None] or any(name is not None and not name.strip() for name in names):
         raise DefinitionError("AK610", "Nothing was deleted. Name the user, or the conversation, to forget.")
-    runtime, context = (source.runtime, source) if isinstance(source, Context) else (source, None)
-    here = context.principal if context and not channel else Principal(channel=channel.strip() or "msteams")
-    subject, realm = Subject(), realm_of(here.channel, here.caller)
+    execution = execution_of(source) if isinstance(source, Context) else None
+    here = execution.principal if execution and not channel else Principal(channel=channel.strip() or "msteams")
+    id_namespace = namespace_of(here.channel, here.caller)
+    subject = Subject()
     if isinstance(user, Principal):
-        subject.users |= {Id(user.realm, user.id)} if user.id else set()
+        subject.users |= {Id(user.id_namespace, user.id)} if user.id else set()
         subject.object_ids |= {user.object_id} - {""}
-    elif user and realm in (TEAMS, AGUI) and _GUID.fullmatch(user.strip()):
+    elif user and id_namespace in (TEAMS, AGUI) and _GUID.fullmatch(user.strip()):
         subject.object_ids.add(user.strip().lower())
     elif user:
-        subject.users.add(Id(realm, user.strip()))
+        subject.users.add(Id(id_namespace, user.strip()))
     if conversation:
-        subject.conversations.add(Id(realm, conversation.strip()))
-    return await _Eraser(runtime, context, subject, ballots).run()
+        subject.conversations.add(Id(id_namespace, conversation.strip()))
+    return await _Eraser(runtime_of(source), execution, subject, ballots).run()
 
 
 class _Eraser:
-    def __init__(self, runtime: Runtime, context: Context | None, subject: Subject, ballots: bool) -> None:
+    def __init__(self, runtime: Runtime, execution: Execution | None, subject: Subject, ballots: bool) -> None:
         self._runtime = runtime
         self._records = runtime.records
-        self._context = context
-        self._held = ledgers.held_by(context) if context else {}
+        self._execution = execution
+        self._held = execution.held_keys if execution else {}
         self._subject = subject
         self._with_ballots = ballots
+        self._scanner = Scanner(runtime.records)
         self._result = Forgotten()
 
     async def run(self) -> Forgotten:
-        subject, seen, unreadable = self._subject, set[str](), list[str]()
-        traces = await scan(self._records.storage, seen, unreadable)
-        subject.learn([*traces, *self._own_trace()])
-        await self._remove_all(traces, (ParkedTurn.PREFIX, Waiter.PREFIX))  # or they would run, and write state
+        traces = await self._scanner.scan()
+        self._subject.learn([*traces, *self._own_trace()])
+        await self._remove_all(traces, (ParkedTurn, Waiter))  # or they would run, and write state
         await self._empty_ledgers()
-        # That waited for turns under way, which may have stored more. Requests go before their ballots.
-        traces += await scan(self._records.storage, seen, unreadable)
-        await self._remove_all(traces, (ParkedTurn.PREFIX, Waiter.PREFIX))
-        await self._remove_all(traces, (Request.PREFIX,))
-        await self._remove_all(traces, ("",))
-        for trace in traces:
-            if trace.approvers & subject.object_ids:
-                self._result.kept[trace.key] = "It is the audit trail of someone else's request, and names the user."
-        if subject.object_ids and not any(user.realm == TEAMS for user in subject.users):
-            self._result.kept["user/"] = "No record gives the user's Teams id. If they have state there, give that id."
-        self._result.kept |= dict.fromkeys(unreadable, "It is damaged, so whose it is cannot be told.")
+        traces += await self._scanner.scan()  # that waited for turns under way, which may have stored more
+        traces = [trace for trace in traces if trace.kind is not Ledger]
+        for kinds in ((ParkedTurn, Waiter), (RequestRecord,), (Record,)):
+            await self._remove_all(traces, kinds)
+        self._report_what_stays(traces)
         return self._result
 
     def _own_trace(self) -> list[Trace]:
-        if not (context := self._context):
-            return []
-        person, place = context.principal, context.reference.conversation
-        user, conversation = Id(person.realm, person.id), Id(person.realm, place.id)
-        return [Trace("", user, person.object_id, conversation, place.conversation_type == "personal", frozenset())]
+        execution = self._execution
+        return [Trace("", Ledger, Owner.of(execution.principal, execution.reference))] if execution else []
+
+    def _report_what_stays(self, traces: list[Trace]) -> None:
+        subject = self._subject
+        kept = self._result.kept
+        for trace in traces:
+            if trace.named_people & subject.object_ids:
+                kept[trace.key] = "It is the audit trail of someone else's request, and names the user."
+        unowned = {key.partition("/")[0] for key in self._scanner.unowned - set(self._result.removed)}
+        if "user" in unowned and subject.object_ids and not any(user.id_namespace == TEAMS for user in subject.users):
+            kept["user/"] = "Some user state does not say whose it is. If it may be theirs, give their Teams id."
+        if "conversation" in unowned and subject.users and not subject.conversations:
+            kept["conversation/"] = "Some chats do not say whose they are. If one may be theirs, give its id."
+        kept |= self._scanner.unreadable
 
     async def _attempt(self, key: str, removal: Awaitable[bool]) -> None:
         try:
@@ -113,57 +130,69 @@ class _Eraser:
             self._result.unfinished[key] = str(error)
 
     async def _empty_ledgers(self) -> None:
-        keys = [user_key(*user) for user in self._subject.users]
+        """Each of the app's other bots has its ledgers under the main one's keys."""
+        main_keys = {user_key(*user) for user in self._subject.users}
+        folders = set()
         for conversation in self._subject.conversations:
-            keys.append(conversation_key(*conversation))
-            keys += [key async for key in keys_under(self._records.storage, stateless_key(*conversation, ""))]
+            main_keys.add(conversation_key(*conversation))
+            folders.add(stateless_key(*conversation, "").removesuffix("/"))
+        folders |= main_keys
+        keys = main_keys | {key for key in (*self._scanner.keys, *self._held) if key.rpartition("/")[0] in folders}
         for key in sorted(keys):
-            if self._context and key in self._held:
-                ledgers.empty_held(self._context, key, self._held[key])
+            if self._execution and key in self._held:
+                ledgers.empty_held(self._runtime, self._execution, key)
                 self._result.removed.append(key)
             elif not self._is_own(key):
                 await self._attempt(key, ledgers.empty(self._runtime, key))
+            self._scanner.unreadable.pop(key, None)
 
     def _is_own(self, key: str) -> bool:
         """Whether it carries the very turn that is forgetting."""
-        return self._context is not None and key.endswith(f"/{self._context.delivery}")
+        return self._execution is not None and key.endswith(f"/{self._execution.delivery}")
 
-    async def _remove_all(self, traces: list[Trace], prefixes: tuple[str, ...]) -> None:
+    async def _remove_all(self, traces: list[Trace], kinds: tuple[type[Record], ...]) -> None:
         """Takes them out of `traces` too."""
-        chosen = {one.key: one for one in traces if one.key.startswith(prefixes) and self._subject.owns(one)}
+        chosen = {trace.key: trace for trace in traces if issubclass(trace.kind, kinds) and self._subject.owns(trace)}
         traces[:] = [trace for trace in traces if trace.key not in chosen]
         for batch in itertools.batched([key for key in chosen if not self._is_own(key)], _AT_ONCE, strict=False):
             await asyncio.gather(*(self._attempt(key, self._remove(chosen[key])) for key in batch))
 
     async def _remove(self, trace: Trace) -> bool:
-        prefix, _, name = trace.key.rpartition("/")
-        match f"{prefix}/":
-            case Request.PREFIX:
-                if await waiting.empty_request(self._runtime, name):
-                    self._result.cancelled.append(name)
-            case Ballot.PREFIX:
-                return await self._remove_ballot(name)
-            case Waiter.PREFIX:
-                await waiting.remove_waiter(self._runtime, name)
-            case ParkedTurn.PREFIX:
-                await self._spend(trace.conversation, name)
-                await self._records.delete(ParkedTurn, name)
-            case _:
-                await self._records.storage.delete(trace.key)
+        name = trace.key.rpartition("/")[2]
+        if trace.kind is RequestRecord:
+            return await self._empty_request(name)
+        if trace.kind is StoredBallot:
+            await self._empty_request(name.partition("-")[0])  # which moves the ballot into its request first
+        elif trace.kind is ParkedTurn:
+            await self._spend(name)
+        if trace.kind is Waiter:
+            async with ledgers.hold(self._runtime, lock_key(name)):
+                await self._remove_waiter(name)
+        await self._records.storage.delete(trace.key)
         return True
 
-    async def _spend(self, conversation: Id, delivery: str) -> None:
+    async def _empty_request(self, request_id: str) -> bool:
+        emptied = await empty_request(self._runtime, request_id, with_audit=self._with_ballots)
+        if emptied.cancelled:
+            self._result.cancelled.append(request_id)
+        if emptied.kept_audit:
+            self._result.kept[RequestRecord.PREFIX + request_id] = "Its audit trail goes only when asked for."
+        return emptied.changed
+
+    async def _remove_waiter(self, name: str) -> None:
+        waiter = await self._records.get(Waiter, name)
+        if waiter:
+            await self._records.delete(Waiter, name)
+            await waiter.as_wait(self._runtime, name).leave()
+
+    async def _spend(self, delivery: str) -> None:
         """Lets a parked turn finish if it has begun. Otherwise it is marked as done, and so never begins."""
-        for key in (conversation_key(*conversation), stateless_key(*conversation, delivery)):
+        parked = await self._records.get(ParkedTurn, delivery)
+        if parked is None:
+            return
+        place = (parked.principal.id_namespace, parked.conversation_id)
+        identity = other_identity(parked.context(self._runtime).reference.bot)
+        for key in (identity_key(conversation_key(*place), identity), stateless_key(*place, delivery)):
             if key not in self._held:
                 async with ledgers.hold(self._runtime, key, delivery) as lease:
                     await lease.commit({})
-
-    async def _remove_ballot(self, name: str) -> bool:
-        if not self._with_ballots:
-            self._result.kept[Ballot.PREFIX + name] = "It is the audit trail, which goes only when asked for."
-            return False
-        if Request.PREFIX + name.rpartition("-")[0] in self._result.unfinished:
-            raise Busy
-        await waiting.remove_ballot(self._runtime, name)
-        return True

@@ -1,20 +1,22 @@
 """Empties ledgers. Each keeps its list of deliveries, which are hashes, so that a redelivery runs nothing."""
 
 import secrets
-import time
 from contextlib import suppress
 
-from agents_core.engine.context import Context
-from agents_core.engine.runtime import Runtime
-from agents_core.errors import DefinitionError, StateError, Unavailable
-from agents_core.storage.leases import LEASE_SECONDS, Lease
-from agents_core.storage.ledger import Ledger, conversation_key, user_key
+from agents_core import clock
+from agents_core.app.execution import Execution
+from agents_core.errors import StateError, Unavailable
+from agents_core.storage.heartbeat import LEASE_SECONDS
+from agents_core.storage.leases import Lease
+from agents_core.storage.ledger import Ledger
+from agents_core.turns.runtime import Runtime
 
-WAIT_SECONDS: float = LEASE_SECONDS + 5  # longer than the lease of a process that died
+WAIT_SECONDS = LEASE_SECONDS + 5  # longer than the lease of a process that died
+_NAMES_NOBODY = {"lease", "leased_for", "leased_until", "deliveries", "user_commits", "per_identity"}
 
 
 def hold(runtime: Runtime, key: str, delivery: str = "") -> Lease:
-    return runtime.leases.hold(key, delivery or secrets.token_hex(16), time.monotonic() + WAIT_SECONDS)
+    return runtime.leases.hold(key, delivery or secrets.token_hex(16), clock.monotonic() + WAIT_SECONDS)
 
 
 async def empty(runtime: Runtime, key: str) -> bool:
@@ -27,39 +29,30 @@ async def empty(runtime: Runtime, key: str) -> bool:
     if not ledger or not (ledger.lease or _holds_data(ledger)):
         return False
     async with hold(runtime, key) as lease:
-        lease.ledger = Ledger(**lease.ledger.model_dump(include={"lease", "leased_for", "leased_until", "deliveries"}))
-        await lease.commit({})
+        lease.ledger = Ledger(**lease.ledger.model_dump(include=_NAMES_NOBODY))
+        await lease.release({})
     return True
 
 
 def _holds_data(ledger: Ledger) -> bool:
-    return bool(ledger.state != "{}" or ledger.kit_state or ledger.answers or ledger.outbox or ledger.model_extra)
+    extra = any((ledger.model_extra or {}).values())
+    return bool(ledger.has_state or ledger.prepared or ledger.answers or ledger.outbox or ledger.owner or extra)
 
 
-def held_by(context: Context) -> dict[str, str]:
-    """The scopes whose leases a handler or action holds, by key."""
-    realm, held = context.principal.realm, {}
-    keys = conversation_key(realm, context.reference.conversation.id), user_key(realm, context.principal.id)
-    for key, scope in zip(keys, ("conversation", "user"), strict=True):
-        with suppress(DefinitionError):
-            with suppress(StateError):  # state that does not fit its model is still open
-                getattr(context.state, scope)
-            held[key] = scope
-    return held
-
-
-def empty_held(context: Context, key: str, scope: str) -> None:
-    """It cannot wait for its own lease, so the emptying commits with the turn."""
-    delattr(context.state, scope)
+def empty_held(runtime: Runtime, execution: Execution, key: str) -> None:
+    """A turn cannot wait for its own lease, so the emptying commits with it."""
+    scope = execution.held_keys[key]
+    delattr(execution.state, scope)
+    execution.names_owner = False
     if scope == "conversation":
-        context.kit_state.clear()
-        context.runtime.spawn(_drop_answers(context.runtime, key, context.delivery))
+        execution.kit_state.clear()
+        runtime.spawn(_drop_answers(runtime, key, execution.delivery))
 
 
 async def _drop_answers(runtime: Runtime, key: str, keep: str) -> None:
     """Next in line after the turn. If it fails, they go with the first turn after they expire."""
     with suppress(Unavailable):
         async with hold(runtime, key) as lease:
-            answers = {name: text for name, text in lease.ledger.answers.items() if name == keep}
-            lease.ledger = lease.ledger.model_copy(update={"answers": answers})
-            await lease.commit({})
+            await lease.release(
+                {"answers": {name: text for name, text in lease.ledger.answers.items() if name == keep}}
+            )

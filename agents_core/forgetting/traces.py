@@ -2,78 +2,58 @@
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pydantic_core import from_json
-
+# Each of these defines a kind of record, which has to be loaded to be recognised.
+import agents_core.agui.thread
+import agents_core.calling.calls
+import agents_core.messages.transcripts
+import agents_core.proactive.references
+import agents_core.triggers.sweep  # noqa: F401
+from agents_core.errors import StateError
+from agents_core.requests.format_1 import StoredBallot
+from agents_core.requests.record import RequestRecord
 from agents_core.schema.activity import base_channel
-from agents_core.schema.base import dig, dig_text
 from agents_core.schema.principal import Principal
-from agents_core.storage.base import SHORT_LIVED, Storage
-from agents_core.storage.ledger import lock_key
+from agents_core.storage.ledger import LOCKS, Ledger
+from agents_core.storage.owner import Owner
+from agents_core.storage.records import Mark, NewerRecord, Record, Records, record_types
 
-_THREAD = "thread/"
-_PREFIXES = (SHORT_LIVED, "reference/", _THREAD, "transcript/", "request/", "ballot/")
-_ABOUT_NOBODY = (lock_key(""), f"{SHORT_LIVED}delivery/")
 _AT_ONCE = 32
 
 
 class Id(NamedTuple):
     """A user's or a conversation's."""
 
-    realm: str
+    id_namespace: str
     id: str
 
 
-def realm_of(channel: str, caller: str) -> str:
-    return Principal(channel=base_channel(channel), caller=caller).realm
+def namespace_of(channel: str, caller: str) -> str:
+    return Principal(channel=base_channel(channel), caller=caller).id_namespace
 
 
-TEAMS, AGUI = realm_of("msteams", ""), realm_of("agui", "")
+TEAMS = namespace_of("msteams", "")
+AGUI = namespace_of("agui", "")
 
 
 class Trace(NamedTuple):
+    """One owner of one record."""
+
     key: str
-    user: Id
-    object_id: str
-    """Only where a token or Teams vouched for it: it joins one person's ids on several channels."""
-    conversation: Id
-    is_personal: bool
-    approvers: frozenset[str]
+    kind: type[Record]
+    owner: Owner
+    named_people: frozenset[str] = frozenset()
+    """The object ids of others whom its audit trail names."""
 
-    @classmethod
-    def of(cls, key: str, record: object, place: object) -> "Trace":
-        person = dig(record, "principal") or dig(record, "requester")
-        channel = dig_text(person, "channel") or dig_text(place, "channelId")
-        realm = realm_of(channel, dig_text(person, "caller") or dig_text(place, "caller"))
-        user, object_id = dig_text(person, "id") or dig_text(place, "user", "id"), dig_text(person, "object_id")
-        if not object_id and realm == TEAMS and user == dig_text(place, "user", "id"):
-            object_id = dig_text(place, "user", "aadObjectId")
-        named = (dig(record, name) for name in ("approvers", "escalate_to"))
-        refused = dig(record, "refusals")
-        return cls(
-            key,
-            Id(realm, user),
-            object_id.lower(),
-            Id(realm, dig_text(place, "conversation", "id")),
-            dig_text(place, "conversation", "conversationType") == "personal",
-            frozenset([*itertools.chain(*filter(None, named)), *(one["person"] for one in refused or ())]),
-        )
+    @property
+    def user(self) -> Id:
+        return Id(self.owner.id_namespace, self.owner.user_id)
 
-
-def _places(key: str, record: object) -> list[object]:
-    """Where a record belongs, in the shape of a conversation reference."""
-    if key.startswith(_THREAD):
-        return [{"conversation": {"id": key.removeprefix(_THREAD), "conversationType": "personal"}}]
-    if not (text := dig_text(record, "activity_json")):
-        return [dig(record, "reference")]
-    activity = dict(from_json(text))  # a line of a transcript is about whoever said it, or was told it
-    return [
-        activity | {"user": activity.get(side), "caller": activity.get("callerId")} for side in ("from", "recipient")
-    ]
+    @property
+    def conversation(self) -> Id:
+        return Id(self.owner.id_namespace, self.owner.conversation_id)
 
 
 @dataclass
@@ -85,50 +65,69 @@ class Subject:
     conversations: set[Id] = field(default_factory=set)
 
     def is_user_of(self, trace: Trace) -> bool:
-        return trace.user in self.users or trace.object_id in self.object_ids
+        return trace.user in self.users or trace.owner.object_id in self.object_ids
 
     def owns(self, trace: Trace) -> bool:
         return self.is_user_of(trace) or trace.conversation in self.conversations
 
     def learn(self, traces: list[Trace]) -> None:
         """Adds the user's other ids, and their own chats with the agent."""
-        self.object_ids |= {trace.object_id for trace in traces if trace.object_id and self.is_user_of(trace)}
+        self.object_ids |= {trace.owner.object_id for trace in filter(self.is_user_of, traces)} - {""}
         for trace in filter(self.is_user_of, traces):
             if trace.user.id:
                 self.users.add(trace.user)
-            if trace.is_personal:
+            if trace.owner.is_personal:
                 self.conversations.add(trace.conversation)
         self.users |= {Id(AGUI, object_id) for object_id in self.object_ids}
 
 
-async def keys_under(storage: Storage, prefix: str) -> AsyncIterator[str]:
-    keys, cursor = await storage.list(prefix, None, 1000)
-    while True:
-        for key in keys:
-            yield key
-        if not cursor:
-            return
-        keys, cursor = await storage.list(prefix, cursor, 1000)
+class Scanner:
+    """Reads every record in the store that could name somebody, each only once."""
 
+    def __init__(self, records: Records) -> None:
+        self.keys: set[str] = set()
+        self.unreadable: dict[str, str] = {}
+        """What could not be looked into, and why."""
+        self.unowned: set[str] = set()
+        """The keys of ledgers that have state and do not say whose."""
+        self._records = records
 
-async def scan(storage: Storage, seen: set[str], unreadable: list[str]) -> list[Trace]:
-    """Reads every record that could name somebody and is not yet in `seen`."""
-
-    async def trace(key: str) -> list[Trace]:
-        if not (stored := await storage.read(key)):
-            return []
-        with suppress(ValueError, TypeError, KeyError):
-            record = from_json(stored.data)
-            return [Trace.of(key, record, place) for place in _places(key, record)]
-        unreadable.append(key)
-        return []
-
-    traces: list[Trace] = []
-    for prefix in _PREFIXES:
-        keys = [
-            key async for key in keys_under(storage, prefix) if key not in seen and not key.startswith(_ABOUT_NOBODY)
-        ]
-        seen.update(keys)
+    async def scan(self) -> list[Trace]:
+        """The traces in records that have appeared since the last scan."""
+        keys = [key async for key in self._records.keys("") if key not in self.keys and kind_of(key) is not Mark]
+        self.keys.update(keys)
+        traces: list[Trace] = []
         for batch in itertools.batched(keys, _AT_ONCE, strict=False):
-            traces += itertools.chain(*await asyncio.gather(*map(trace, batch)))
-    return traces
+            traces += itertools.chain(*await asyncio.gather(*map(self._traces_in, batch)))
+        return traces
+
+    async def _traces_in(self, key: str) -> list[Trace]:
+        kind = kind_of(key)
+        if kind is None:
+            self.unreadable[key.partition("/")[0] + "/"] = "No loaded part of the app knows these. Name it with --app."
+            return []
+        stored = None if key.startswith(LOCKS) else await self._records.storage.read(key)
+        if stored is None:
+            return []
+        try:
+            record = kind.parse(key, stored.data)
+            owners = record.owners()
+        except (StateError, NewerRecord, ValueError):
+            self.unreadable[key] = "It is damaged, or from a later release, so whose it is cannot be told."
+            return []
+        if isinstance(record, Ledger) and not owners and record.has_state:
+            self.unowned.add(key)
+        return [Trace(key, kind, owner, _named_people(record)) for owner in owners]
+
+
+def kind_of(key: str) -> type[Record] | None:
+    first, second, *_ = [*key.split("/"), ""]
+    return record_types.get(f"{first}/{second}/") or record_types.get(f"{first}/")
+
+
+def _named_people(record: Record) -> frozenset[str]:
+    if isinstance(record, RequestRecord):
+        return frozenset().union(*(entry.named_people() for entry in record.journal))
+    if isinstance(record, StoredBallot):
+        return frozenset([*record.approvers, *record.escalate_to, *(one.person for one in record.refusals)])
+    return frozenset()

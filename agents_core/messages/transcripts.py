@@ -12,15 +12,18 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple, Protocol
 
 from agents_core import clock
-from agents_core.engine.application import Next
-from agents_core.engine.context import TurnContext
+from agents_core.app.context import TurnContext, execution_of
+from agents_core.app.hooks import Next
 from agents_core.errors import explained
 from agents_core.messages.redaction import redacted
 from agents_core.schema.activity import Activity, ConversationReference, base_channel
 from agents_core.schema.base import Json, dig_text
-from agents_core.schema.invoke import invoke_response
+from agents_core.schema.principal import Principal
 from agents_core.storage.base import Storage, digest
+from agents_core.storage.owner import Owner
 from agents_core.storage.records import Record, Records
+from agents_core.turns.runtime import runtime_of
+from agents_core.turns.turn import invoke_answer
 
 logger = logging.getLogger(__name__)
 _order = itertools.count()
@@ -42,7 +45,7 @@ class TranscriptLoggerMiddleware:
         try:
             await call_next()
             if context.activity.type == "invoke":
-                answer = invoke_response(context.activity, context.result)
+                answer = invoke_answer(context)
                 await turn.note(Activity(type="invokeResponse", value={"status": answer.status, "body": answer.body}))
         finally:
             await turn.flush()
@@ -58,8 +61,8 @@ class _Turn:
         self._holding = True
         text = context.activity.text
         digits = text.replace(" ", "").replace("-", "")
-        if len(digits) == 6 and digits.isdecimal() and context.runtime.agent.sign_in_names:
-            context.secrets.add(text)
+        if len(digits) == 6 and digits.isdecimal() and runtime_of(context).agent.sign_in_names:
+            execution_of(context).secrets.add(text)
 
     async def sent(self, _: object, activities: list[Activity], send: Callable[[], Awaitable[object]]) -> object:
         ids = await send()
@@ -83,7 +86,9 @@ class _Turn:
             await self.flush()
 
     async def flush(self) -> None:
-        held, self._held, self._holding = self._held, [], False
+        held = self._held
+        self._held = []
+        self._holding = False
         principal = self._context.principal
         # Only the token says where an activity came from.
         caller = principal.caller or (
@@ -92,7 +97,7 @@ class _Turn:
         for wire in held:
             try:
                 clean = Activity.model_validate(
-                    redacted(wire | {"callerId": caller}, self._context.secrets), by_name=False
+                    redacted(wire | {"callerId": caller}, execution_of(self._context).secrets), by_name=False
                 )
                 await self._destination.log_activity(clean)
             except Exception:
@@ -167,6 +172,13 @@ class _Line(Record):
 
     activity_json: str
 
+    def owners(self) -> list[Owner]:
+        """A line is about whoever said it, or was told it."""
+        activity = Activity.from_json(self.activity_json)
+        id_namespace = Principal(channel=activity.channel, caller=Transcript.of(activity).caller).id_namespace
+        sides = (activity.from_property, activity.recipient)
+        return [Owner.of_account(id_namespace, account, activity.conversation) for account in sides]
+
 
 class TranscriptStore:
     """One record an activity, so that a conversation has no size limit and writers never meet."""
@@ -200,10 +212,5 @@ class TranscriptStore:
             await asyncio.gather(*(self._records.delete(_Line, name) for name in batch))
 
     async def _names(self, folder: str) -> AsyncIterator[str]:
-        cursor = None
-        while True:
-            keys, cursor = await self._records.storage.list(_Line.PREFIX + folder, cursor, 1000)
-            for key in keys:
-                yield key.removeprefix(_Line.PREFIX)
-            if cursor is None:
-                return
+        async for key in self._records.keys(_Line.PREFIX + folder):
+            yield key.removeprefix(_Line.PREFIX)

@@ -1,10 +1,10 @@
 """A model between the user and the actions. It may ask for anything, and decides nothing."""
 
 from agents_core.models.assistant import Assistant
-from agents_core.models.confirmations import Confirmations
 from agents_core.models.content import Media, Message, Text, ToolCall, ToolResult, merge
 from agents_core.models.media import media_resolver
 from agents_core.models.tools import as_tools
+from agents_core.requests.questions.confirmations import Confirmations
 
 __all__ = [
     "Assistant",

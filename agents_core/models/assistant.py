@@ -3,21 +3,21 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from agents_core.engine.action import Action
-from agents_core.engine.application import Agent, as_application
-from agents_core.engine.context import TurnContext
-from agents_core.engine.routing import Rank
+from agents_core.app.action import Action
+from agents_core.app.application import Agent, as_application
+from agents_core.app.context import TurnContext, execution_of
+from agents_core.app.routing import Rank
 from agents_core.errors import Declined, DefinitionError
 from agents_core.models.client import RESULTS_EVENT, client_data, has_front_end
-from agents_core.models.confirmations import Confirmations, close_overdue
 from agents_core.models.content import Message, Text
 from agents_core.models.history import require_state
-from agents_core.models.loop import Loop
+from agents_core.models.loop import Loop, Setup
 from agents_core.models.media import attached_media
-from agents_core.models.outcomes import OutcomeListener
+from agents_core.models.outcomes import OutcomeReporter
 from agents_core.models.provider import Provider
 from agents_core.models.toolbox import Toolbox
 from agents_core.models.tools import report
+from agents_core.requests.questions.format_1 import move_stored_confirmations
 from agents_core.schema.base import Json, dig
 
 if TYPE_CHECKING:
@@ -27,7 +27,10 @@ MAX_HISTORY_BYTES = 200_000
 
 
 class Assistant:
-    """Make it at import: the process that hears how a request ended may never have seen it begin."""
+    """A model that answers in a conversation, with actions as its tools.
+
+    Make it at import: the process that hears how a request ended may never have seen it begin.
+    """
 
     def __init__(
         self,
@@ -46,12 +49,12 @@ class Assistant:
         name: str = "assistant",
     ) -> None:
         """`confirm` are tools that run only after the user agrees. `options` go into every request to the model."""
-        app, options = as_application(agent), options or {}
-        self.name, self.key = name, f"history/{name}"
-        others = [one.assistant for one in app.outcome_listeners.values() if isinstance(one, OutcomeListener)]
+        app = as_application(agent)
+        options = options or {}
+        others = [one.setup for one in app.extensions.values() if isinstance(one, OutcomeReporter)]
         room = MAX_HISTORY_BYTES - sum(other.max_history_bytes for other in others)
         problems = {
-            f"another is named {name}, so give this one a name=": self.key in app.outcome_listeners,
+            f"another is named {name}, so give this one a name=": any(other.name == name for other in others),
             "max_steps must be 1 or more": max_steps < 1,
             f"max_history_bytes must be 1,000 or more, and {MAX_HISTORY_BYTES:,} at most for all of an agent's": (
                 not 1000 <= max_history_bytes <= room
@@ -62,20 +65,22 @@ class Assistant:
         }
         if found := [problem for problem, present in problems.items() if present]:
             raise DefinitionError("AK700", f"This Assistant cannot work: {'; '.join(found)}.")
-        self.instructions = instructions
-        self.max_steps = max_steps
-        self.max_history_bytes: int = max_history_bytes
-        self.toolbox = Toolbox(app, tools, confirm, hosted_tools or {}, a2ui=a2ui)
-        self.provider = Provider(client, model, options)
-        self.confirmations = Confirmations(app) if confirm else None
-        app.outcome_listeners[self.key] = OutcomeListener(self)
+        self._setup = Setup(
+            name=name,
+            instructions=instructions,
+            max_steps=max_steps,
+            max_history_bytes=max_history_bytes,
+            toolbox=Toolbox(app, tools, confirm, hosted_tools or {}, a2ui=a2ui),
+            provider=Provider(client, model, options),
+        )
+        app.extend(OutcomeReporter(self._setup))
         app.add_route(self._brings_results, self._take_results, rank=Rank.FIRST)
 
     async def reply(self, context: TurnContext) -> None:
         """Answers the turn's message. Use it as a handler, or call it from one."""
         require_state(context)
-        close_overdue(context)
-        loop = Loop(self, context)
+        await move_stored_confirmations(context)
+        loop = Loop(self._setup, context)
         if not (message := await self._question(context)):
             return
         for call in loop.history.open_calls:
@@ -88,11 +93,13 @@ class Assistant:
     def forget(self, context: TurnContext) -> None:
         """Empties this conversation's history. Requests that are waiting still report how they end."""
         require_state(context)
-        context.kit_state.pop(self.key, None)
+        execution_of(context).kit_state.pop(self._setup.key, None)
 
     async def _question(self, context: TurnContext) -> Message | None:
-        activity, text = context.activity, context.activity.text
-        if len(text.encode()) > (limit := self.max_history_bytes // 2):
+        activity = context.activity
+        text = activity.text
+        limit = self._setup.max_history_bytes // 2
+        if len(text.encode()) > limit:
             raise Declined("AK707", f"That is too long. A message can have {limit:,} bytes.")
         if not text and dig(client_data(context).forwarded_props, "a2uiAction"):
             text = "[I used the surface. My app's data says how.]"
@@ -101,11 +108,12 @@ class Assistant:
         return message if message.contents else None
 
     def _brings_results(self, context: TurnContext) -> bool:
-        return has_front_end(context) and context.activity.name == RESULTS_EVENT + self.name
+        return has_front_end(context) and context.activity.name == RESULTS_EVENT + self._setup.name
 
     async def _take_results(self, context: TurnContext) -> None:
         """Only a call that was handed to the front end, and has no result yet, can get one from it."""
-        loop, value = Loop(self, context), context.activity.value
+        loop = Loop(self._setup, context)
+        value = context.activity.value
         waiting = [call for call in loop.history.open_calls if call.frontend]
         answered = [call for call in waiting if call.id in value["results"]]
         for call in answered:

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from agents_core.engine.context import Context, TurnContext
+from agents_core.app.context import Context, TurnContext
 from agents_core.models.content import Message
 from agents_core.schema.activity import Activity
 from agents_core.schema.base import Json, dig

@@ -5,16 +5,17 @@ from typing import Self
 
 from pydantic import Field
 
-from agents_core.engine.context import Context
+from agents_core.app.context import Context
+from agents_core.auth.identities import other_identity
 from agents_core.models.content import Media, Message, Text, ToolCall, ToolResult
-from agents_core.storage.ledger import Ledger, conversation_key
-from agents_core.storage.records import Record
+from agents_core.storage.ledger import Ledger, conversation_key, identity_key
+from agents_core.storage.records import Versioned
 
 MAX_RESULT_CHARACTERS = 20_000
 
 
-class KitState(Record):
-    """A record that lives in `context.kit_state`."""
+class KitState(Versioned):
+    """Data that lives in a conversation's ledger, beside the app's state."""
 
     @classmethod
     def load(cls, kit_state: Mapping[str, str], key: str) -> Self:
@@ -23,9 +24,13 @@ class KitState(Record):
     @classmethod
     async def peek(cls, context: Context, key: str) -> Self:
         """As last committed, without waiting for the conversation."""
-        name = conversation_key(context.principal.realm, context.reference.conversation.id)
-        ledger = await context.runtime.records.get(Ledger, name)
-        return cls.load(ledger.kit_state if ledger else {}, key)
+        return cls.load(await peek_kit_state(context), key)
+
+
+async def peek_kit_state(context: Context) -> Mapping[str, str]:
+    key = conversation_key(context.principal.id_namespace, context.reference.conversation.id)
+    ledger = await context.runtime.records.get(Ledger, identity_key(key, other_identity(context.reference.bot)))
+    return ledger.kit_state if ledger else {}
 
 
 def require_state(context: Context) -> None:

@@ -1,46 +1,69 @@
 """One turn's exchange with the model: ask, run what it calls, ask again."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 from pydantic_core import from_json
 
-from agents_core.engine.context import TurnContext
-from agents_core.engine.request import Request
+from agents_core.app.context import TurnContext, execution_of
+from agents_core.app.request import Request
 from agents_core.errors import ChannelError, Declined
 from agents_core.models.client import client_data, show_tools
 from agents_core.models.content import Message, Text, ToolCall, merge
 from agents_core.models.history import History
 from agents_core.models.prompt import render
+from agents_core.models.provider import Provider
+from agents_core.models.toolbox import Toolbox
 from agents_core.models.tools import Caller, report
-from agents_core.schema.activity import plain_message
 from agents_core.schema.base import Json
-
-if TYPE_CHECKING:
-    from agents_core.models.assistant import Assistant
+from agents_core.turns.runtime import runtime_of
+from agents_core.turns.turn import tell_of_error
 
 MAX_CALLS_A_STEP = 16
 
 
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What an `Assistant` was made with."""
+
+    name: str
+    instructions: str | Callable[[TurnContext], Awaitable[str]]
+    max_steps: int
+    max_history_bytes: int
+    toolbox: Toolbox
+    provider: Provider
+
+    @property
+    def key(self) -> str:
+        """What its history and its requests are filed under."""
+        return f"history/{self.name}"
+
+
 class Loop:
-    def __init__(self, assistant: "Assistant", context: TurnContext) -> None:
-        self._assistant = assistant
+    """An assistant's history in one turn, and its calls to the model."""
+
+    def __init__(self, setup: Setup, context: TurnContext) -> None:
+        self._setup = setup
         self._context = context
-        self._offer = assistant.toolbox.offer(context)
+        self._execution = execution_of(context)
+        self._offer = setup.toolbox.offer(context)
         self._caller = Caller(context)
         self._acted = False
-        self.history = History.load(context.kit_state, assistant.key)
+        self.history = History.load(self._execution.kit_state, setup.key)
 
     def save(self) -> None:
-        self._context.kit_state[self._assistant.key] = self.history.dump(self._assistant.max_history_bytes)
+        self._execution.kit_state[self._setup.key] = self.history.dump(self._setup.max_history_bytes)
 
     async def answer(self, call: ToolCall, output: str) -> None:
-        await show_tools(self._context, self._assistant.name, self.history.answer(call, output))
+        await show_tools(self._context, self._setup.name, self.history.answer(call, output))
 
     async def run(self, *, may_call: bool = True, committed: bool = False) -> None:
         """A failure is raised and leaves no trace, until a call has had its effect or if the turn is `committed`."""
-        context, self._acted = self._context, committed
-        origin, context.origin = context.origin, self._assistant.key
+        execution = self._execution
+        origin = execution.origin
+        execution.origin = self._setup.key
+        self._acted = committed
         try:
             while await self._step(may_call=may_call):
                 pass
@@ -48,19 +71,16 @@ class Loop:
             if not self._acted:
                 raise
             with suppress(ChannelError):
-                await context.end_open_stream(failed=True)
-                if isinstance(error, Declined):
-                    await context.send_activity(plain_message(error.message))
-                else:
-                    await context.runtime.agent.error_hook(context, error)
+                await execution.end_open_stream(failed=True)
+            await tell_of_error(self._context, error)
         finally:
-            context.origin = origin
+            execution.origin = origin
         self.save()
 
     async def _step(self, *, may_call: bool) -> bool:
         """Whether the model has more to say now."""
         self.history.steps += 1
-        may_call &= self.history.steps < self._assistant.max_steps
+        may_call &= self.history.steps < self._setup.max_steps
         stream = self._context.streaming_response
         message = await self._ask(may_call=may_call)
         calls = message.of_type(ToolCall)
@@ -70,18 +90,20 @@ class Loop:
             raise Declined("AK706", "The model gave no answer. Try again.")
         for call in calls:
             runner = self._offer[call.name][0] if call.name in self._offer else None
-            call.hosted, call.frontend = runner == "provider", runner == "frontend"
+            call.hosted = runner == "provider"
+            call.frontend = runner == "frontend"
         self.history.messages.append(message)
         if not calls:
             return False
-        await show_tools(self._context, self._assistant.name, message)
+        await show_tools(self._context, self._setup.name, message)
         self._acted = True
         has_news = [await self._dispatch(call) for call in calls if not call.hosted]
         return any(has_news) and not any(call.frontend and call.id not in self.history.results for call in calls)
 
     async def _ask(self, *, may_call: bool) -> Message:
-        context, assistant, stream = self._context, self._assistant, self._context.streaming_response
-        given = assistant.instructions
+        context = self._context
+        stream = context.streaming_response
+        given = self._setup.instructions
         instructions = given if isinstance(given, str) else await given(context)
         request: Json = {"messages": render(instructions, self.history, client_data(context))}
         if self._offer:
@@ -89,7 +111,7 @@ class Loop:
             request |= {} if may_call else {"tool_choice": "none"}
         updates = []
         stream.set_generated_by_ai_label()
-        async with aclosing(assistant.provider.stream(context.runtime, request)) as answer:
+        async with aclosing(self._setup.provider.stream(runtime_of(context), request)) as answer:
             async for update in answer:
                 if stream.cancelled:
                     break
@@ -111,8 +133,8 @@ class Loop:
             await self.answer(call, result)
         elif result:
             call.request_id = result.id
-            action = self._assistant.toolbox.actions[call.name]
-            return bool(action.stages or action.after) and call.name not in self._assistant.toolbox.confirmed
+            action = self._setup.toolbox.actions[call.name]
+            return bool(action.stages or action.after) and not action.needs_confirmation
         return result is not None
 
     async def _outcome(self, call: ToolCall) -> str | Request | None:
@@ -128,9 +150,7 @@ class Loop:
         waiting = (other for other in self.history.open_calls if other.request_id and other.name == call.name)
         if any(_parse(other.arguments) == arguments for other in waiting):
             return report("refused", "The same request is already waiting. Its outcome will follow.")
-        toolbox = self._assistant.toolbox
-        confirmations = self._assistant.confirmations if call.name in toolbox.confirmed else None
-        return await self._caller.call(toolbox.actions[call.name], arguments, confirmations)
+        return await self._caller.call(self._setup.toolbox.actions[call.name], arguments)
 
 
 def _parse(arguments: str) -> Json | None:

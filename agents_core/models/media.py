@@ -4,11 +4,12 @@ import re
 from collections.abc import Awaitable, Callable
 from weakref import WeakKeyDictionary
 
-from agents_core.engine.application import AgentApplication
-from agents_core.engine.context import TurnContext
+from agents_core.app.application import AgentApplication
+from agents_core.app.context import TurnContext
+from agents_core.app.files import TEAMS_FILE
 from agents_core.errors import Declined
-from agents_core.messages.files import TEAMS_FILE
 from agents_core.models.content import Media
+from agents_core.turns.runtime import runtime_of
 
 MAX_MEDIA = 20
 MAX_DOWNLOAD_BYTES = 20_000_000
@@ -54,7 +55,7 @@ async def admit_media(context: TurnContext, media: list[Media]) -> list[Media]:
 async def _admit(context: TurnContext, media: Media) -> Media:
     if _ALLOWED.fullmatch(media.uri):
         return media
-    resolver = _resolvers.get(context.runtime.agent)
+    resolver = _resolvers.get(runtime_of(context).agent)
     resolved = await resolver(context, media) if resolver else None
     if not resolved or not _ALLOWED.fullmatch(resolved.uri):
         raise Declined("AK711", "That attachment cannot be used. Send the file itself, or an http or https link.")

@@ -1,72 +1,73 @@
 """Brings the end of a request back to the model that asked for it, however much later."""
 
-from typing import TYPE_CHECKING
-
-from agents_core.engine.application import log_failure
-from agents_core.engine.context import TurnContext
-from agents_core.engine.request import Outcome, Request
-from agents_core.engine.routing import fixed_route
-from agents_core.engine.runtime import Runtime
-from agents_core.engine.turn import run_turn
-from agents_core.flows.delivery import patience
+from agents_core.app.context import TurnContext, execution_of
+from agents_core.app.request import Outcome
+from agents_core.app.routing import fixed_route
+from agents_core.errors import log_failure
+from agents_core.extension import EndedRequest, Extension
 from agents_core.models.client import has_front_end
 from agents_core.models.content import Message, ToolCall
 from agents_core.models.history import History
-from agents_core.models.loop import Loop
+from agents_core.models.loop import Loop, Setup
 from agents_core.models.tools import report
 from agents_core.schema.activity import Activity
+from agents_core.services import Services
 from agents_core.storage.base import digest
-
-if TYPE_CHECKING:
-    from agents_core.models.assistant import Assistant
+from agents_core.turns.contexts import synthetic_turn
+from agents_core.turns.hand_over import short_wait
+from agents_core.turns.runtime import runtime_of
+from agents_core.turns.turn import run_turn
 
 OUTCOME_EVENT = "agents-kit/outcome"
 _REPORTS_KEPT = 50
 
 
-class OutcomeListener:
-    def __init__(self, assistant: "Assistant") -> None:
-        self.assistant = assistant
+class OutcomeReporter(Extension):
+    """One assistant's. Requests that its model starts have its name as their origin."""
 
-    async def __call__(self, runtime: Runtime, request: Request) -> None:
-        if not (place := request.reference):
-            return
-        activity = Activity(type="event", name=OUTCOME_EVENT).addressed_to(place)
-        activity.from_property, activity.recipient = place.user, place.bot
-        activity = activity.model_copy(update={"callerId": "kit:outcome"})  # no proof that the agent is still there
-        context: TurnContext = TurnContext(runtime, request.requester, activity, digest(request.id, "outcome"))
-        await History.peek(context, self.assistant.key)  # a newer release's history raises, and this is retried
-        await run_turn(context, fixed_route(lambda turn: self._turn(turn, request), bare=True), patience())
-        # The user hears the outcome even when the model cannot tell it.
-        if request.last_word and request.id not in (await History.peek(context, self.assistant.key)).reported:
-            await runtime.tell(place, Activity.from_json(request.last_word))
+    def __init__(self, setup: Setup) -> None:
+        self.name = setup.key
+        self.setup = setup
 
-    async def _turn(self, context: TurnContext, request: Request) -> None:
-        loop = Loop(self.assistant, context)
+    async def report(self, services: Services, ended: EndedRequest) -> bool:
+        activity = Activity(type="event", name=OUTCOME_EVENT)
+        delivery = digest(ended.id, "outcome")
+        context = synthetic_turn(runtime_of(services), ended.requester, ended.reference, activity, delivery, "outcome")
+        await History.peek(context, self.name)  # a newer release's history raises, and this is retried
+        await run_turn(context, fixed_route(lambda turn: self._turn(turn, ended), bare=True), short_wait())
+        has_card = bool(ended.closing_message and ended.closing_message.attachments)  # which no model can pass on
+        return not has_card and ended.id in (await History.peek(context, self.name)).reported
+
+    async def _turn(self, context: TurnContext, ended: EndedRequest) -> None:
+        runtime = runtime_of(context)
+        loop = Loop(self.setup, context)
         history = loop.history
-        if not (call := next((call for call in history.calls if call.request_id == request.id), None)):
-            call = ToolCall(name=request.action, arguments=request.arguments_json, request_id=request.id)
+        call = next((call for call in history.calls if call.request_id == ended.id), None)
+        if call is None:
+            call = ToolCall(name=ended.action, arguments=ended.arguments_json, request_id=ended.id)
             history.messages.append(Message(role="assistant", contents=[call]))
         elif call.id in history.results:
             return
-        await loop.answer(call, _result(request))
+        await loop.answer(call, _result(ended))
         loop.save()
-        if not (has_front_end(context) or context.runtime.reaches(context.reference)):
+        if not (has_front_end(context) or runtime.reaches(context.reference)):
             return  # its client takes only inline replies, so the model tells them when they next write
 
         async def tell(_: TurnContext) -> None:
             # In a group, others have written since, and their words must not act in the requester's name.
             await loop.run(may_call=not context.reference.conversation.is_shared)
             if history.messages[-1].text:
-                history.reported = [*history.reported, request.id][-_REPORTS_KEPT:]
+                history.reported = [*history.reported, ended.id][-_REPORTS_KEPT:]
                 loop.save()
 
         try:
-            await context.runtime.agent.run_pipeline(context, tell)
+            await runtime.agent.hooks.run_around(context, tell)
         except Exception as error:
-            log_failure(f"Telling the model the outcome of {request.action}", error)
+            log_failure(f"Telling the model the outcome of {ended.action}", error)
+            await execution_of(context).end_open_stream(failed=True)
 
 
-def _result(request: Request) -> str:
-    said = Activity.from_json(request.last_word).text if request.last_word else ""
-    return report("done" if request.outcome is Outcome.APPROVED else str(request.outcome), said or request.detail)
+def _result(ended: EndedRequest) -> str:
+    if ended.outcome == Outcome.APPROVED:
+        return report("done", ended.result)
+    return report(str(ended.outcome), ended.closing_message.text if ended.closing_message else "")

@@ -5,11 +5,11 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from agents_core.engine.runtime import Runtime
 from agents_core.errors import AgentsError, Declined, SettingsError
 from agents_core.models.content import Message, Text, ToolCall, new_id
 from agents_core.schema.base import Json
 from agents_core.settings import normalise
+from agents_core.turns.runtime import Runtime
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
-from agents_core.engine.action import Action
-from agents_core.engine.application import AgentApplication
-from agents_core.engine.context import TurnContext
+from agents_core.app.action import Action
+from agents_core.app.application import AgentApplication
+from agents_core.app.context import TurnContext
 from agents_core.errors import DefinitionError
 from agents_core.models.client import TOOL_NAME, client_data, has_front_end
 from agents_core.models.tools import action_tool, function_tool
 from agents_core.schema.base import Json, dig
+from agents_core.turns.runtime import runtime_of
 
 A2UI_TOOL = "render_a2ui"
 _A2UI_PURPOSE = "Shows the user an A2UI surface, built from the component catalog in their app's data."
@@ -50,7 +51,8 @@ class Toolbox:
         if problems:
             raise DefinitionError("AK700", f"This Assistant cannot work: {'; '.join(problems)}.")
         self.actions = {action.name: action for action in (*tools, *confirm)}
-        self.confirmed = {action.name for action in confirm}
+        for action in confirm:
+            action.needs_confirmation = True
         self._hosted = hosted
         self._a2ui = a2ui
 
@@ -60,10 +62,11 @@ class Toolbox:
         return offer | {name: ("provider", definition) for name, definition in self._hosted.items()}
 
     def offer(self, context: TurnContext) -> Offer:
-        offer, client = dict(self._own), client_data(context)
+        offer = dict(self._own)
+        client = client_data(context)
         wish = dig(client.forwarded_props, "injectA2UITool")
         a2ui_name = wish if isinstance(wish, str) and re.fullmatch(TOOL_NAME, wish) else A2UI_TOOL
-        taken = {name.casefold() for name in (*offer, *context.runtime.agent.actions)}
+        taken = {name.casefold() for name in (*offer, *runtime_of(context).agent.actions)}
         if self._a2ui and has_front_end(context) and wish is not False and a2ui_name.casefold() not in taken:
             offer[a2ui_name] = ("a2ui", function_tool(a2ui_name, _A2UI_PURPOSE, _A2UI_PARAMETERS))
         # A2UI's middleware also declares its tool as a frontend one, which must not be a way around the opt-in.

@@ -3,20 +3,20 @@
 import inspect
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from typing import Any, get_type_hints
+from typing import Any
 
 from pydantic_core import to_json
 
-from agents_core import clock
-from agents_core.engine.action import Action
-from agents_core.engine.application import log_failure
-from agents_core.engine.context import ActionContext, Context
-from agents_core.engine.request import Request
-from agents_core.engine.turn import own_failures
-from agents_core.errors import Declined, DefinitionError
-from agents_core.models.confirmations import Confirmations
+from agents_core.app.action import Action
+from agents_core.app.context import Context, execution_of
+from agents_core.app.request import Request
+from agents_core.errors import Declined, DefinitionError, apology, log_failure
+from agents_core.requests.app_code import action_context
+from agents_core.requests.questions.confirmations import start_with_confirmation
+from agents_core.requests.results import as_message
 from agents_core.schema.base import Json
 from agents_core.storage.base import digest
+from agents_core.turns.runtime import runtime_of
 
 
 def report(status: str, detail: object) -> str:
@@ -33,7 +33,7 @@ def function_tool(name: str, description: str, parameters: Json | None) -> Json:
 
 
 def action_tool(action: Action[..., Any]) -> Json:
-    return function_tool(action.name, action.description, action.arguments_model.model_json_schema())
+    return function_tool(action.name, action.description, action.arguments.model.model_json_schema())
 
 
 class Caller:
@@ -43,56 +43,61 @@ class Caller:
         self._context = context
         self._made: Counter[tuple[str, str]] = Counter()
 
-    async def call(
-        self, action: Action[..., Any], arguments: Json, confirmations: Confirmations | None = None
-    ) -> str | Request:
+    async def call(self, action: Action[..., Any], arguments: Json) -> str | Request:
         """The result of an action that has nothing to wait for, or else the request that it opened."""
         context = self._context
+        execution = execution_of(context)
         try:
-            if confirmations:
-                return await confirmations.ask(context, action, **arguments)
-            waits = action.stages or action.after or action.retries or action.state
-            if waits or (action.sign_in and not await context.find_token(action.sign_in)):
-                return await context.start(action, **arguments)
-            return report("done", await own_failures(self._run_now(action, action.freeze((), arguments))))
+            request = action.new_request(execution, arguments)
+            if action.needs_confirmation:
+                return await start_with_confirmation(context, request)
+            has_to_wait = action.stages or action.after or action.retries or action.state
+            if has_to_wait or (action.sign_in and not await context.find_token(action.sign_in)):
+                execution.start(request)
+                return request
+            return report("done", await self._run_now(action, request))
         except Declined as declined:
             return report("refused", declined.message)
         except Exception as error:
-            return report("failed", log_failure(f"The action {action.name}", error))
+            return report("failed", apology(log_failure(f"The action {action.name}", error)))
 
-    async def _run_now(self, action: Action[..., Any], frozen: str) -> object:
-        context = self._context
-        self._made[action.name, frozen] += 1
+    async def _run_now(self, action: Action[..., Any], request: Request) -> object:
+        turn = execution_of(self._context)
+        call = (action.name, request.arguments_json)
+        self._made[call] += 1
         # A turn that is run again may make other calls, or in another order. The same call gets the same key.
-        request = Request(
-            id=digest(context.delivery, action.name, frozen, str(self._made[action.name, frozen])),
-            action=action.name,
-            title=action.title,
-            arguments_json=frozen,
-            requester=context.principal,
-            reference=context.reference,
-            created_at=clock.now(),
-            stages=0,
-            status="running",
-        )
-        inner: ActionContext = ActionContext(context.runtime, request, context.reference, digest(request.id, "body"))
-        inner.channel = context.channel
-        result = await action.body(inner, **(action.thaw(frozen) or {}))
-        context.outbox += inner.outbox
+        request.id = digest(turn.delivery, *call, str(self._made[call]))
+        request.status = "running"
+        context = action_context(runtime_of(self._context), request, "body")
+        execution = execution_of(context)
+        execution.sender.channel = turn.sender.channel
+        execution.sender.deferred = turn.sender.deferred
+        execution.held_keys = turn.held_keys
+        if turn.can_start:
+            execution.begin()
+        try:
+            result = await execution.run(action.body(context, **action.arguments.thaw(request.arguments_json)))
+            message = as_message(result)
+            if message and message.attachments:  # a model cannot pass a card on
+                await context.send_activity(message)
+        finally:
+            execution.finish()
+        turn.outbox += execution.outbox
+        turn.secrets |= execution.secrets
         return result
 
 
 def as_tools(context: Context, *actions: Action[..., Any]) -> list[Callable[..., Awaitable[str]]]:
     """Plain async functions for another framework, good for this turn. Each has its action's name and signature."""
-    if any(context.runtime.agent.actions.get(getattr(action, "name", "")) is not action for action in actions):
+    if any(runtime_of(context).agent.actions.get(getattr(action, "name", "")) is not action for action in actions):
         raise DefinitionError("AK700", "as_tools takes functions that this agent's @agent.action made.")
     caller = Caller(context)
     return [_as_function(caller, action) for action in actions]
 
 
 def _as_function(caller: Caller, action: Action[..., Any]) -> Callable[..., Awaitable[str]]:
-    types = get_type_hints(action.body, include_extras=True)
-    parameters = [p.replace(annotation=types[p.name], kind=p.KEYWORD_ONLY) for p in action.parameters]
+    types = action.arguments.types({one.name: one.annotation for one in action.arguments.parameters})
+    parameters = [p.replace(annotation=types[p.name], kind=p.KEYWORD_ONLY) for p in action.arguments.parameters]
 
     async def tool(**arguments: object) -> str:
         result = await caller.call(action, arguments)

@@ -7,17 +7,21 @@ from typing import ClassVar, Self
 from pydantic import ValidationError
 
 from agents_core import clock
+from agents_core.app.application import Agent, as_application
+from agents_core.app.context import Context, TurnContext, execution_of
+from agents_core.app.hooks import Next
+from agents_core.app.routing import Rank, Route
 from agents_core.auth.identities import addressed_as, is_agentic
-from agents_core.engine.application import Agent, Next, as_application
-from agents_core.engine.context import Context, TurnContext
-from agents_core.engine.routing import Rank, Route
-from agents_core.engine.runtime import Runtime
 from agents_core.errors import StateError, Unavailable, describe
 from agents_core.schema.activity import Activity, ChannelAccount, ConversationReference
 from agents_core.schema.base import Json, dig, dig_text
 from agents_core.schema.principal import Principal
+from agents_core.services import Clients
 from agents_core.storage.base import digest
-from agents_core.storage.records import Overtaken, Record
+from agents_core.storage.owner import Owner
+from agents_core.storage.records import Record, WriteConflict
+from agents_core.turns.contexts import maker_of
+from agents_core.turns.runtime import Runtime, runtime_of
 
 _MARK = "proactive"
 _REFRESH_SECONDS = 24 * 3600
@@ -37,23 +41,30 @@ class Conversation(Record):
     def of(cls, principal: Principal, reference: ConversationReference) -> Self:
         reference = reference.model_copy(update={"activity_id": None})
         if reference.conversation.is_shared:
-            reference.user, reference.locale = ChannelAccount(), None
+            reference.user = ChannelAccount()
+            reference.locale = None
             principal = Principal(channel=principal.channel, tenant_id=principal.tenant_id, caller=principal.caller)
         return cls(principal=principal, reference=reference)
+
+    def owners(self) -> list[Owner]:
+        place = self.reference
+        listed = Owner.of_account(self.principal.id_namespace, place.user, place.conversation)
+        return [Owner.of(self.principal, place), listed]
 
     @property
     def id(self) -> str:
         """The same for as long as the conversation lasts, and safe in a URL or a queue message."""
-        return digest(self.principal.realm, self.reference.conversation.id)
+        return digest(self.principal.id_namespace, self.reference.conversation.id)
 
 
 async def save(runtime: Runtime, conversation: Conversation) -> None:
     def renew(stored: Conversation) -> None:
-        stored.principal, stored.reference = conversation.principal, conversation.reference
+        stored.principal = conversation.principal
+        stored.reference = conversation.reference
 
     try:
         await runtime.records.write(conversation.id, conversation.model_copy(), None)
-    except Overtaken:
+    except WriteConflict:
         await runtime.records.update(Conversation, conversation.id, renew)
 
 
@@ -79,17 +90,13 @@ def _is_exit(activity: Activity) -> bool:
     return uninstalled or any(member.id == activity.recipient.id for member in activity.members_removed)
 
 
-def _is_made_up(activity: Activity) -> bool:
-    return dig_text(activity.model_extra, "callerId").startswith("kit:")
-
-
 async def _keep(context: TurnContext, call_next: Next) -> None:
     try:
         if _is_exit(context.activity):
             await context.runtime.records.delete(Conversation, Conversation.of(context.principal, context.reference).id)
-            context.kit_state.pop(_MARK, None)
+            execution_of(context).kit_state.pop(_MARK, None)
         # An invoke can come from a chat that the agent is not in. A turn that the kit made up proves nothing.
-        elif context.activity.type != "invoke" and context.state.is_open and not _is_made_up(context.activity):
+        elif context.activity.type != "invoke" and context.state.is_open and not maker_of(context.activity):
             await _refresh(context)
     except Unavailable as error:
         logger.warning("A conversation's reference was not brought up to date. %s", error)
@@ -98,21 +105,23 @@ async def _keep(context: TurnContext, call_next: Next) -> None:
 
 async def _refresh(context: Context) -> None:
     """The conversation's own record says what was last stored, so an ordinary turn makes no request."""
-    reference, user = context.reference, context.principal
+    reference = context.reference
+    user = context.principal
     who = "" if reference.conversation.is_shared else f"{user.id} {user.object_id}"
     mark = digest(reference.service_url, reference.bot.id, who)
-    stored, _, until = context.kit_state.get(_MARK, "").partition(" ")
-    if (stored != mark or int(until) < clock.seconds()) and context.runtime.reaches(reference):
-        await save(context.runtime, Conversation.of(user, reference))
-        context.kit_state[_MARK] = f"{mark} {int(clock.seconds()) + _REFRESH_SECONDS}"
+    stored, _, until = execution_of(context).kit_state.get(_MARK, "").partition(" ")
+    if (stored != mark or int(until) < clock.seconds()) and runtime_of(context).reaches(reference):
+        await save(runtime_of(context), Conversation.of(user, reference))
+        execution_of(context).kit_state[_MARK] = f"{mark} {int(clock.seconds()) + _REFRESH_SECONDS}"
 
 
-async def import_reference(runtime: Runtime, sdk_value: Json) -> bool:
+async def import_reference(runtime: Clients, sdk_value: Json) -> bool:
     """Stores one of the Agents SDK's `proactive/conversations/...` records. False if it was already there.
 
     That SDK checks less than this kit does, so the user is unverified until they next write.
     """
-    found, settings = dig(sdk_value, "conversation_reference"), runtime.settings
+    found = dig(sdk_value, "conversation_reference")
+    settings = runtime_of(runtime).settings
     fields = {name: value for name, value in (found if isinstance(found, dict) else {}).items() if value is not None}
     try:
         reference = ConversationReference.model_validate({"user": {}, "bot": fields.pop("agent", {}), **fields})
@@ -120,7 +129,8 @@ async def import_reference(runtime: Runtime, sdk_value: Json) -> bool:
         raise StateError("AK420", f"That is not a stored conversation of the Agents SDK. {describe(error)}.") from None
     if not reference.conversation.id or reference.service_url.startswith("kit:"):
         raise StateError("AK420", "That stored conversation has no conversation id, or no channel's serviceUrl.")
-    audience, version = dig_text(sdk_value, "claims", "aud").lower(), dig_text(sdk_value, "claims", "ver")
+    audience = dig_text(sdk_value, "claims", "aud").lower()
+    version = dig_text(sdk_value, "claims", "ver")
     app = dig_text(sdk_value, "claims", "azp" if version == "2.0" else "appid").lower()
     from_channel = app == audience or (is_agentic(reference.bot) and app in settings.agentic_callers)
     reference.caller = app if version and not from_channel else ""
@@ -132,6 +142,6 @@ async def import_reference(runtime: Runtime, sdk_value: Json) -> bool:
     conversation = Conversation.of(principal, reference)
     try:
         await runtime.records.write(conversation.id, conversation, None)
-    except Overtaken:
+    except WriteConflict:
         return False
     return True

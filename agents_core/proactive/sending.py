@@ -2,47 +2,52 @@
 
 import asyncio
 import secrets
-import time
 from collections.abc import AsyncIterator
 
+from agents_core import clock
+from agents_core.app.context import Context, TurnContext
+from agents_core.app.execution import current_execution
+from agents_core.app.routing import AnyHandler, as_handler, fixed_route
+from agents_core.auth.identities import other_identity
 from agents_core.channels.connector_client import ConnectorClient
-from agents_core.engine.context import Context, TurnContext
-from agents_core.engine.routing import AnyHandler, as_handler, fixed_route
-from agents_core.engine.runtime import Runtime
-from agents_core.engine.turn import run_turn
-from agents_core.errors import AgentsError
+from agents_core.errors import AgentsError, DefinitionError
 from agents_core.proactive.references import Conversation, save
+from agents_core.replies.sender import Sender
 from agents_core.schema.activity import Activity, ConversationReference
 from agents_core.schema.principal import Principal
+from agents_core.services import Clients
 from agents_core.storage.base import digest, is_name
+from agents_core.storage.ledger import conversation_key, identity_key, user_key
+from agents_core.telemetry import Operation
+from agents_core.turns.contexts import synthetic_turn
+from agents_core.turns.runtime import runtime_of
+from agents_core.turns.turn import PassedOn, run_turn
 
 WAIT_SECONDS = 30.0
-
-
-class _Failed(BaseException):
-    """Carries a handler's exception past the error hook, which would apologise to someone who asked for nothing."""
-
-    def __init__(self, error: Exception) -> None:
-        self.error = error
+_SEND = Operation("agents.proactive.send_activity")
+_CONTINUE = Operation("agents.proactive.continue_conversation")
 
 
 class Proactive:
-    """Where a method takes a conversation, it also takes a stored one's `id`."""
+    """Writes to conversations from outside their turns. Where a method takes one, it also takes a stored one's `id`."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+    def __init__(self, runtime: Clients) -> None:
+        self._runtime = runtime_of(runtime)
 
     async def store_conversation(self, context: Context) -> Conversation:
         if not self._runtime.reaches(context.reference):
             raise AgentsError("AK421", "This conversation has no trusted serviceUrl, so nothing could be sent later.")
-        await save(self._runtime, conversation := Conversation.of(context.principal, context.reference))
+        conversation = Conversation.of(context.principal, context.reference)
+        await save(self._runtime, conversation)
         return conversation
 
     async def get_conversation(self, conversation_id: str, channel: str = "msteams") -> Conversation | None:
         """By its `id`, or by the id that `channel` has for it."""
         records = self._runtime.records
         found = await records.get(Conversation, conversation_id) if is_name(conversation_id) else None
-        return found or await records.get(Conversation, digest(Principal(channel=channel).realm, conversation_id))
+        return found or await records.get(
+            Conversation, digest(Principal(channel=channel).id_namespace, conversation_id)
+        )
 
     async def delete_conversation(self, conversation: Conversation | str) -> None:
         if found := await self.get_conversation(conversation) if isinstance(conversation, str) else conversation:
@@ -50,7 +55,8 @@ class Proactive:
 
     async def conversations(self) -> AsyncIterator[Conversation]:
         """Every stored one."""
-        records, cursor = self._runtime.records, None
+        records = self._runtime.records
+        cursor = None
         while True:
             keys, cursor = await records.storage.list(Conversation.PREFIX, cursor, 50)
             names = [key.removeprefix(Conversation.PREFIX) for key in keys]
@@ -68,8 +74,8 @@ class Proactive:
     async def send_activity(self, conversation: Conversation | str, activity: Activity | str) -> str | None:
         """One message, with no turn and no state. Raises `Unreachable` if the agent was blocked or removed."""
         found = await self._found(conversation)
-        context = Context(self._runtime, found.principal, found.reference, "")
-        return await self._runtime.traced("agents.proactive.send_activity", context.send_activity(activity))
+        with self._runtime.telemetry.span(_SEND):
+            return await Sender(self._runtime, found.reference, None).send(activity)
 
     async def continue_conversation(
         self, conversation: Conversation | str, handler: AnyHandler, *, key: str = "", value: object = None
@@ -78,27 +84,25 @@ class Proactive:
 
         A `key` that has been used in this conversation in the last day makes this do nothing.
         """
-        found, run = await self._found(conversation), as_handler(handler)
-        activity = Activity(type="event", name="ContinueConversation", value=value).addressed_to(found.reference)
-        activity.from_property, activity.recipient = found.reference.user, found.reference.bot
-        activity = activity.model_copy(update={"callerId": "kit:proactive"})
+        found = await self._found(conversation)
+        run = as_handler(handler)
+        _refuse_to_wait_for_itself(found)
+        activity = Activity(type="event", name="ContinueConversation", value=value)
         delivery = digest("proactive", found.id, key) if key else secrets.token_hex(16)
 
         async def handle(context: TurnContext) -> None:
             try:
-                await self._runtime.agent.run_pipeline(context, run)
+                await self._runtime.agent.hooks.run_around(context, run)
                 context.state.check()  # state that cannot be saved is this call's failure too
             except Exception as error:
-                if self._runtime.telemetry:
-                    self._runtime.telemetry.handler_failed(context, error)
-                raise _Failed(error) from None
+                raise PassedOn(error) from None  # the error hook would apologise to someone who asked for nothing
 
-        context = TurnContext(self._runtime, found.principal, activity, delivery)
-        try:
-            turn = run_turn(context, fixed_route(handle, bare=True), time.monotonic() + WAIT_SECONDS)
-            await self._runtime.traced("agents.proactive.continue_conversation", turn)
-        except _Failed as failed:
-            raise failed.error from failed.error.__cause__
+        context = synthetic_turn(self._runtime, found.principal, found.reference, activity, delivery, "proactive")
+        with self._runtime.telemetry.span(_CONTINUE):
+            try:
+                await run_turn(context, fixed_route(handle, bare=True), clock.monotonic() + WAIT_SECONDS)
+            except PassedOn as passed:
+                raise passed.error from passed.error.__cause__
 
     async def create_chat(self, user_id: str, *, tenant: str = "", like: Conversation | None = None) -> Conversation:
         """The one-to-one Teams chat with a user who has the agent installed, by Entra object id or Teams id.
@@ -120,6 +124,22 @@ class Proactive:
 
     def _connector(self, tenant: str, like: Conversation | None) -> ConnectorClient:
         return self._runtime.connector(like.reference if like else self._runtime.teams_reference(tenant))
+
+
+def _refuse_to_wait_for_itself(conversation: Conversation) -> None:
+    running = current_execution.get()
+    principal = conversation.principal
+    identity = other_identity(conversation.reference.bot)
+    needed = (
+        conversation_key(principal.id_namespace, conversation.reference.conversation.id),
+        user_key(principal.id_namespace, principal.id),
+    )
+    if running and any(identity_key(key, identity) in running.held_keys for key in needed):
+        raise DefinitionError(
+            "AK423",
+            "This turn holds the state that continue_conversation would wait for. "
+            "Use its own context, or send_activity, or continue the conversation from an action.",
+        )
 
 
 def _created(reference: ConversationReference) -> Conversation:

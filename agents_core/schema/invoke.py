@@ -11,6 +11,8 @@ from agents_core.schema.base import LenientModel, WireModel, dig
 
 ADAPTIVE_CARD = "application/vnd.microsoft.card.adaptive"
 CARD_ACTION = "adaptiveCard/action"
+KIT_VERB = "agents-kit/"
+"""How the verb of each button on the kit's own cards begins."""
 
 
 @dataclass(frozen=True, slots=True)

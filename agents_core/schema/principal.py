@@ -19,6 +19,6 @@ class Principal:
     roles: tuple[str, ...] = ()
 
     @property
-    def realm(self) -> str:
+    def id_namespace(self) -> str:
         """The space in which ids are unique. A calling agent chooses its own ids, so each has a space to itself."""
         return f"{self.caller}:{self.channel}"

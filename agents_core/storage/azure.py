@@ -8,7 +8,7 @@ import aiohttp
 from azure.core.exceptions import AzureError
 from azure.core.pipeline.transport import AioHttpTransport
 
-from agents_core.errors import Unavailable
+from agents_core.errors import StateError, Unavailable
 
 # At INFO, which the Functions host forwards, the SDKs write two log lines for every request.
 for _name in ("azure.core.pipeline.policies.http_logging_policy", "azure.cosmos._cosmos_http_logging_policy"):
@@ -25,6 +25,8 @@ def outage_as_unavailable(service: str) -> Iterator[None]:
     try:
         yield
     except (AzureError, aiohttp.ClientError, TimeoutError) as error:
+        if getattr(error, "status_code", None) == 413:
+            raise StateError("AK312", f"{service} refused a record as too large. Keep less in state.") from None
         # The SDKs' own messages can quote a URL with a signature in it.
         cause = getattr(error, "error_code", None) or getattr(error, "status_code", None) or type(error).__name__
         raise unavailable(service, cause) from None

@@ -2,11 +2,14 @@
 
 import hashlib
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple, Protocol
+
+from agents_core.errors import Routine
 
 SHORT_LIVED = "temp/"
 SHORT_LIFE = timedelta(days=7)
+_END_OF_TIME_MS = 10**13
 _NAME = re.compile(r"[a-z0-9-]{1,100}")
 
 
@@ -21,7 +24,7 @@ class Page(NamedTuple):
     """Pass it to `list` for the next page. None after the last."""
 
 
-class Conflict(Exception):
+class Conflict(Routine):
     """The record is not as the writer last saw it."""
 
 
@@ -29,7 +32,7 @@ class Storage(Protocol):
     """Keys are up to 200 of `a-z 0-9 - /`, and data is UTF-8.
 
     A key that starts with `temp/` may be dropped seven days after its last write.
-    A store that cannot be reached raises `Unavailable`.
+    A store that cannot be reached raises `Unavailable`, and one that finds data too large raises `StateError`.
     """
 
     async def read(self, key: str) -> Stored | None: ...
@@ -50,6 +53,11 @@ class Storage(Protocol):
 def digest(*parts: str) -> str:
     """A safe, bounded name for any ids. Lengths are hashed too, so that parts cannot run together."""
     return hashlib.blake2b("".join([f"{len(part)}:{part}" for part in parts]).encode(), digest_size=16).hexdigest()
+
+
+def newest_first(moment: datetime) -> str:
+    """A part of a key by which later times sort first."""
+    return f"{_END_OF_TIME_MS - int(moment.timestamp() * 1000):013d}"
 
 
 def is_name(text: str) -> bool:

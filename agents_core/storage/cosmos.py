@@ -1,5 +1,8 @@
 """Azure Cosmos DB for NoSQL: one item a key, partitioned by `/id`."""
 
+import base64
+import json
+import zlib
 from contextlib import suppress
 from typing import Any, Self
 
@@ -18,6 +21,8 @@ from agents_core.storage.azure import outage_as_unavailable, transport
 from agents_core.storage.base import SHORT_LIFE, SHORT_LIVED, Conflict, Page, Stored
 
 _SERVICE = "Cosmos DB"
+_MAX_PLAIN_BYTES = 2_000_000  # an item holds 2 MB
+_WORST_ESCAPE = 6
 
 
 class CosmosStorage:
@@ -41,11 +46,11 @@ class CosmosStorage:
     async def read(self, key: str) -> Stored | None:
         with outage_as_unavailable(_SERVICE), suppress(CosmosResourceNotFoundError):
             item = await self._container.read_item(_item_id(key), _item_id(key))
-            return Stored(item["data"].encode(), item["_etag"])
+            return Stored(_unpacked(item), item["_etag"])
         return None
 
     async def write(self, key: str, data: bytes, etag: str | None) -> str:
-        item: dict[str, Any] = {"id": _item_id(key), "key": key, "data": data.decode()}
+        item: dict[str, Any] = {"id": _item_id(key), "key": key, **_packed(data)}
         if key.startswith(SHORT_LIVED):
             item["ttl"] = int(SHORT_LIFE.total_seconds())
         with outage_as_unavailable(_SERVICE):
@@ -90,6 +95,20 @@ class CosmosStorage:
             keys = [item["key"] async for item in self._container.query_items(query, parameters=parameters)]
             return Page(keys[:limit], keys[limit - 1] if len(keys) > limit else None)
         return Page([], None)
+
+
+def _packed(data: bytes) -> dict[str, str]:
+    """The SDK escapes text, which can triple it. What would then not fit an item is compressed."""
+    text = data.decode()
+    if len(data) * _WORST_ESCAPE <= _MAX_PLAIN_BYTES or len(json.dumps(text)) <= _MAX_PLAIN_BYTES:
+        return {"data": text}
+    return {"zlib": base64.b64encode(zlib.compress(data)).decode()}
+
+
+def _unpacked(item: dict[str, Any]) -> bytes:
+    if "zlib" in item:
+        return zlib.decompress(base64.b64decode(item["zlib"]))
+    return str(item["data"]).encode()
 
 
 def _item_id(key: str) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-import time
 from contextlib import suppress
 from types import TracebackType
 from typing import Any, Self
@@ -13,34 +12,20 @@ from cachetools import LRUCache
 from agents_core import clock
 from agents_core.errors import Unavailable
 from agents_core.storage.base import SHORT_LIVED
-from agents_core.storage.ledger import Job, Ledger
-from agents_core.storage.records import Overtaken, Records, insist
+from agents_core.storage.heartbeat import Busy, Heartbeat, LeaseLost, LeaseWatch, lease_deadline
+from agents_core.storage.ledger import Ledger, PreparedState, identity_key
+from agents_core.storage.owner import Owner
+from agents_core.storage.records import Records, WriteConflict, retry_through_outage
 
-LEASE_SECONDS = 20
-RENEW_SECONDS = 5
-MAX_DEATHS = 8
 MAX_WAITING = 500
-MAX_HOLD_SECONDS = 3600
-OVERDUE = "overdue"
-"""The message with which a holder is cancelled when it seems to have hung."""
+_MAX_CRASH_COUNTS = 100
 _CACHE_BYTES = 16_000_000
-_RELEASED = {"lease": "", "leased_for": "", "leased_until": 0.0, "deaths": 0}
-
-
-class Busy(Unavailable):
-    def __init__(self, retry_in: float = 1) -> None:
-        super().__init__("AK306", "An earlier turn is still running. Try again.")
-        self.retry_in = retry_in
+_RELEASED = {"lease": "", "leased_for": "", "leased_until": 0.0}
 
 
 class Overloaded(Unavailable):
     def __init__(self) -> None:
         super().__init__("AK309", f"Over {MAX_WAITING} turns are waiting for one conversation or user. Slow down.")
-
-
-class LeaseLost(Unavailable):
-    def __init__(self) -> None:
-        super().__init__("AK307", "The lease ran out while work was under way, so that work was stopped.")
 
 
 class _Queue:
@@ -58,7 +43,7 @@ class _Queue:
             if self._length == 1:
                 await self._lock.acquire()
             else:
-                async with asyncio.timeout(deadline - time.monotonic()):
+                async with clock.timeout(deadline - clock.monotonic()):
                     await self._lock.acquire()
         except BaseException as error:
             self._length -= 1
@@ -74,37 +59,45 @@ class Leases:
 
     def __init__(self, records: Records) -> None:
         self.records = records
+        self.watch = LeaseWatch()
         self.queues: WeakValueDictionary[str, _Queue] = WeakValueDictionary()
         self.written: LRUCache[str, tuple[Ledger, str]] = LRUCache(_CACHE_BYTES, getsizeof=_weight)
 
-    def hold(self, key: str, delivery: str, deadline: float) -> "Lease":
-        """Entering it raises `Busy` if the ledger is still held at `deadline`, a `time.monotonic` value."""
-        return Lease(self, key, delivery, deadline)
+    def hold(self, key: str, delivery: str, deadline: float, identity: str = "") -> "Lease":
+        """Entering it raises `Busy` if the ledger is still held at `deadline`, a `clock.monotonic` value."""
+        return Lease(self, key, delivery, deadline, identity)
 
 
 class Lease:
+    """One hold on one ledger, for one delivery."""
+
     ledger: Ledger
 
-    def __init__(self, leases: Leases, key: str, delivery: str, deadline: float) -> None:
+    def __init__(self, leases: Leases, key: str, delivery: str, deadline: float, identity: str) -> None:
+        self.key = identity_key(key, identity)
+        self.name = leases.records.new_name()
+        self._main_key = key
         self._leases = leases
-        self._key = key
+        self._records = leases.records
         self._delivery = delivery
         self._deadline = deadline
-        self._name = leases.records.new_name()
         self._etag: str | None = None
         self._held = False
-        self._lost = False
-        self._renewals = 0
-        self._renewal: asyncio.TimerHandle | asyncio.Task[None] | None = None
+        self._heartbeat: Heartbeat | None = None
 
     @property
     def done(self) -> bool:
         """Whether the delivery has been committed. If it was on entry, nothing is held."""
         return self._delivery in self.ledger.deliveries
 
+    @property
+    def crash_count(self) -> int:
+        """How many earlier holders vanished while working on this delivery."""
+        return self.ledger.crashes.get(self._delivery, 0)
+
     async def __aenter__(self) -> Self:
         queues = self._leases.queues
-        self._queue = queues.get(self._key) or queues.setdefault(self._key, _Queue())
+        self._queue = queues.get(self.key) or queues.setdefault(self.key, _Queue())
         await self._queue.join(self._deadline)
         try:
             await self._take()
@@ -113,114 +106,156 @@ class Lease:
             raise
         return self
 
+    async def _best_guess(self) -> tuple[Ledger, str] | None:
+        """The ledger as it most likely stands. If the guess is wrong, the write that takes the lease will say so."""
+        cached = self._leases.written.pop(self.key, None)
+        if cached is None and self.key.startswith(SHORT_LIVED):
+            return None
+        if cached and self._delivery not in cached[0].deliveries:  # a repeat makes no write, so it has to read
+            return cached
+        return await self._records.read(Ledger, self.key)
+
     async def _take(self) -> None:
-        records = self._leases.records
-        current = self._leases.written.pop(self._key, None)
-        if current is None and not self._key.startswith(SHORT_LIVED):  # a short-lived one is most likely new
-            current = await records.read(Ledger, self._key)
+        current = await self._best_guess()
         pause = 0.01
         while True:
-            self.ledger, self._etag = current or (Ledger(), None)
+            self.ledger, self._etag = current or (await self._new_ledger(), None)
             if self.done:
                 return
-            same_work = self.ledger.leased_for == self._delivery
-            if (left := self.ledger.leased_until - clock.seconds()) > 0:
-                if time.monotonic() + pause > self._deadline:
-                    raise Busy(left if same_work else 1)
-                await asyncio.sleep(pause)
+            seconds_left = self._leases.watch.seconds_left(self.ledger.lease, self.ledger.leased_until)
+            if seconds_left:
+                if clock.monotonic() + pause > self._deadline:
+                    raise Busy(seconds_left if self.ledger.leased_for == self._delivery else 1)
+                await clock.sleep(pause)
                 pause = min(pause * random.uniform(1.2, 1.8), 0.5)  # noqa: S311
-                current = await records.read(Ledger, self._key)
+                current = await self._records.read(Ledger, self.key)
                 continue
-            deaths = self.ledger.deaths + 1 if same_work else 0
             try:
-                await self._write({"lease": self._name, "leased_for": self._delivery, "deaths": deaths} | _extended())
-            except Overtaken as overtaken:
-                current = overtaken.current
-                if time.monotonic() > self._deadline + 1:
+                await self._write(await self._taking())
+            except WriteConflict as conflict:
+                current = conflict.current
+                if clock.monotonic() > self._deadline + 1:
                     raise Busy from None
             else:
-                self._held, self._owner = True, asyncio.current_task()
-                self._renew_in(RENEW_SECONDS)
+                self._held = True
+                self._heartbeat = Heartbeat(self._renew)
                 return
+
+    async def _new_ledger(self) -> Ledger:
+        shared = await self._records.get(Ledger, self._main_key) if self.key != self._main_key else None
+        if shared is None or shared.per_identity:
+            return Ledger(per_identity=True)
+        return Ledger(per_identity=True, state=shared.state, kit_state=shared.kit_state, deliveries=shared.deliveries)
+
+    async def _taking(self) -> dict[str, Any]:
+        """The fields that take the lease, and that clear up after a holder who vanished."""
+        ledger = self.ledger
+        changes: dict[str, Any] = {"lease": self.name, "leased_for": self._delivery, "leased_until": lease_deadline()}
+        if ledger.leased_for:
+            crashes = ledger.crashes | {ledger.leased_for: ledger.crashes.get(ledger.leased_for, 0) + 1}
+            changes["crashes"] = dict(list(crashes.items())[-_MAX_CRASH_COUNTS:])
+        if ledger.prepared:
+            committed = await self._was_committed(ledger.prepared)
+            changes |= _settled(ledger.prepared.state if committed else ledger.state)
+        return changes
+
+    async def _was_committed(self, prepared: PreparedState) -> bool:
+        """The answer is final: a turn that could still commit has its conversation's lease taken away."""
+        current = await self._records.read(Ledger, prepared.conversation_key)
+        while current and current[0].lease == prepared.commit:
+            revoked = current[0].model_copy(update={"lease": "", "leased_until": 0.0})
+            try:
+                await self._records.write(prepared.conversation_key, revoked, current[1])
+                return False
+            except WriteConflict as conflict:
+                current = conflict.current
+        return current is not None and current[0].user_commits.get(self.key) == prepared.commit
 
     async def _write(self, changes: dict[str, Any]) -> None:
         ledger = self.ledger.model_copy(update=changes)
         try:
-            etag = await self._leases.records.write(self._key, ledger, self._etag)
-        except Overtaken as overtaken:
-            if not overtaken.current or overtaken.current[0].lease != self._name:
+            self._etag = await self._records.write(self.key, ledger, self._etag)
+        except WriteConflict as conflict:
+            if not conflict.current or conflict.current[0].lease != self.name:
                 raise
             # An earlier write of ours landed after we had given up on it.
-            etag = await self._leases.records.write(self._key, ledger, overtaken.current[1])
-        self.ledger, self._etag = ledger, etag
-
-    def _renew_in(self, seconds: float) -> None:
-        self._renewal = asyncio.get_running_loop().call_later(seconds, self._start_renewal)
-
-    def _start_renewal(self) -> None:
-        self._renewals += 1
-        if self._renewals * RENEW_SECONDS > MAX_HOLD_SECONDS and self._owner and not self._owner.cancelling():
-            self._renewals = 0
-            self._owner.cancel(OVERDUE)
-        self._renewal = asyncio.create_task(self._renew())
+            self._etag = await self._records.write(self.key, ledger, conflict.current[1])
+        self.ledger = ledger
 
     async def _renew(self) -> None:
-        try:
-            async with asyncio.timeout(max(self.ledger.leased_until - clock.seconds(), 2)):
-                while True:
-                    with suppress(Unavailable):
-                        await self._write(_extended())
-                        break
-                    await asyncio.sleep(0.5)
-        except Exception:  # whatever the cause, the lease can no longer be trusted
-            self._held = False
-            self._lost = self._owner is not None and self._owner.cancel()
-        else:
-            self._renew_in(RENEW_SECONDS)
+        await self._write({"leased_until": lease_deadline()})
 
     def _stop_renewing(self) -> None:
-        if self._renewal:
-            self._renewal.cancel()
+        if self._heartbeat:
+            self._heartbeat.stop()
 
-    async def commit(self, state: dict[str, Any], answer: str | None = None, jobs: list[Job] | None = None) -> None:
-        """Saves the delivery with all that it changed, and lets go, in one write."""
+    async def prepare(self, state: str, conversation: "Lease", owner: Owner | None) -> None:
+        """Stores a user's next state, to take effect if `conversation` commits."""
         self._stop_renewing()
+        prepared = PreparedState(state=state, conversation_key=conversation.key, commit=conversation.name)
+        try:
+            await retry_through_outage(lambda: self._write({"prepared": prepared, "format": 2, "owner": owner}))
+        except WriteConflict:
+            raise LeaseLost from None
+
+    async def commit(self, changes: dict[str, Any], answer: str | None = None) -> None:
+        """Saves the delivery with all that it changed, and lets go, in one write."""
         if self.done:
             return
-        changes = self.ledger.after(self._delivery, state, answer, jobs or []) | _RELEASED
         try:
-            await insist(lambda: self._write(changes))
-        except Overtaken as overtaken:
-            self._held = False
-            if not overtaken.current or self._delivery not in overtaken.current[0].deliveries:
+            await self._let_go(changes | self.ledger.after(self._delivery, answer))
+        except WriteConflict as conflict:
+            if not conflict.current or self._delivery not in conflict.current[0].deliveries:
                 raise LeaseLost from None
-            self.ledger, self._etag = overtaken.current
+            self.ledger, self._etag = conflict.current
+
+    async def release(self, changes: dict[str, Any]) -> None:
+        """Saves changes and lets go, without recording the delivery. Prepared state takes effect."""
+        if self.ledger.prepared:
+            changes = _settled(self.ledger.prepared.state) | changes
+        try:
+            await self._let_go(changes)
+        except WriteConflict:
+            raise LeaseLost from None
+
+    async def _let_go(self, changes: dict[str, Any]) -> None:
+        self._stop_renewing()
+        changes = changes | _RELEASED
+        if self.crash_count:
+            changes["crashes"] = {name: count for name, count in self.ledger.crashes.items() if name != self._delivery}
+        try:
+            await retry_through_outage(lambda: self._write(changes))
+        except WriteConflict:
+            self._held = False
+            raise
         self._held = False
 
-    async def clear_outbox(self) -> None:
-        """If this fails, the next turn starts the same jobs again, which does no harm."""
+    async def tidy(self, changes: dict[str, Any]) -> None:
+        """Saves changes to a ledger that nobody holds. If that fails, a later turn makes them."""
         if not self.ledger.lease:
-            with suppress(Overtaken, Unavailable):
-                await self._write({"outbox": []})
+            with suppress(WriteConflict, Unavailable):
+                await self._write(changes)
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self._stop_renewing()
         try:
-            if self._held:
-                with suppress(Overtaken, Unavailable):
+            if self._held and not (self._heartbeat and self._heartbeat.lost):
+                with suppress(WriteConflict, Unavailable):
                     await self._write(_RELEASED)
         finally:
             if self._etag and not self.ledger.lease:
-                self._leases.written[self._key] = (self.ledger, self._etag)
+                self._leases.written[self.key] = (self.ledger, self._etag)
             self._queue.leave()
-        if self._lost and self._owner and self._owner.uncancel() == 0:
-            raise LeaseLost from error
+        heartbeat = self._heartbeat
+        self._heartbeat = None  # it refers back to this lease, and a cycle would wait for the collector
+        if heartbeat:
+            heartbeat.raise_if_lost(error)
 
 
-def _extended() -> dict[str, Any]:
-    return {"leased_until": clock.seconds() + LEASE_SECONDS}
+def _settled(state: str) -> dict[str, Any]:
+    return {"state": state, "prepared": None, "format": 1}
 
 
 def _weight(entry: tuple[Ledger, str]) -> int:

@@ -1,18 +1,20 @@
 """The record that a turn leases: state, and what has been done to it."""
 
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field
 
 from agents_core import clock
 from agents_core.storage.base import SHORT_LIVED, digest
+from agents_core.storage.owner import Owner
 from agents_core.storage.records import Part, Record
 
 DELIVERY_SECONDS = 24 * 3600
 MAX_DELIVERIES = 1000
 ANSWER_SECONDS = 600
 MAX_ANSWER_CHARACTERS = 200_000
+LOCKS = f"{SHORT_LIVED}lock/"
 
 
 class Job(Part):
@@ -20,62 +22,96 @@ class Job(Part):
 
     orchestration: str
     id: str
+    """The id of the orchestration's instance."""
     key: str
     record: str
+    marks: list[str] = Field(default_factory=list)
+    """The keys of empty records to create with it."""
 
     @classmethod
     def of(cls, orchestration: str, name: str, record: Record) -> Self:
         return cls(orchestration=orchestration, id=name, key=record.PREFIX + name, record=record.model_dump_json())
 
 
+class PreparedState(Part):
+    """A user's next state. It takes effect only if the turn that wrote it commits in its conversation."""
+
+    state: str
+    conversation_key: str
+    commit: str
+    """The name of the lease under which that turn holds the conversation."""
+
+
 class Ledger(Record):
-    """Shared with the process's cache, so it is replaced and never changed in place."""
+    """One conversation's or one user's state. The process's cache shares it, so it is never changed in place."""
+
+    FORMAT: ClassVar[int] = 2
+    """A ledger is written as format 2 only while it has `prepared`, which format 1 would ignore."""
+    FOLDERS: ClassVar[tuple[str, ...]] = ("conversation/", "user/", f"{SHORT_LIVED}delivery/", LOCKS)
 
     lease: str = ""
     leased_for: str = ""
     leased_until: float = 0
-    deaths: int = 0
-    """How many holders in a row vanished while working on `leased_for`."""
+    crashes: dict[str, int] = Field(default_factory=dict)
+    """How many holders vanished while working on each delivery that has yet to commit."""
+    owner: Owner | None = None
+    per_identity: bool = False
+    """False if it dates from when all of an app's bots shared one ledger. Each then starts from a copy of it."""
     state: str = "{}"
+    prepared: PreparedState | None = None
+    user_commits: dict[str, str] = Field(default_factory=dict)
+    """By the key of a user's ledger, the last commit here that their prepared state was waiting for."""
     kit_state: dict[str, str] = Field(default_factory=dict)
     deliveries: dict[str, int] = Field(default_factory=dict)
     """When each was committed, oldest first."""
     answers: dict[str, str] = Field(default_factory=dict)
     outbox: list[Job] = Field(default_factory=list)
 
-    def after(self, delivery: str, state: dict[str, Any], answer: str | None, jobs: list[Job]) -> dict[str, Any]:
-        """The fields that change when `delivery` commits. `state` has new `state` or `kit_state`, if any."""
+    def owners(self) -> list[Owner]:
+        return [self.owner] if self.owner else []
+
+    @property
+    def has_state(self) -> bool:
+        return self.state != "{}" or bool(self.kit_state)
+
+    def fresh_answers(self) -> dict[str, str]:
+        """The answers that a repeated invoke may still be given, by delivery."""
+        oldest = clock.seconds() - ANSWER_SECONDS
+        return {name: text for name, text in self.answers.items() if self.deliveries.get(name, 0) > oldest}
+
+    def after(self, delivery: str, answer: str | None) -> dict[str, Any]:
+        """The fields that record `delivery` as committed."""
         now = int(clock.seconds())
         deliveries = self.deliveries | {delivery: now}
         while len(deliveries) > MAX_DELIVERIES or next(iter(deliveries.values())) < now - DELIVERY_SECONDS:
             del deliveries[next(iter(deliveries))]
-        answers = {name: text for name, text in self.answers.items() if deliveries.get(name, 0) > now - ANSWER_SECONDS}
+        answers = self.fresh_answers() if self.answers else {}
         if answer is not None and len(answer) <= MAX_ANSWER_CHARACTERS:
             answers[delivery] = answer
             excess = sum(map(len, answers.values())) - MAX_ANSWER_CHARACTERS
             while excess > 0:
                 excess -= len(answers.pop(next(iter(answers))))
-        return {
-            **state,
-            "deliveries": deliveries,
-            "answers": answers,
-            "outbox": self.outbox + jobs,
-        }
+        return {"deliveries": deliveries, "answers": answers}
 
 
 @lru_cache(1024)
-def conversation_key(realm: str, conversation_id: str) -> str:
-    return f"conversation/{digest(realm, conversation_id)}"
+def conversation_key(id_namespace: str, conversation_id: str) -> str:
+    return f"conversation/{digest(id_namespace, conversation_id)}"
 
 
-def user_key(realm: str, user_id: str) -> str:
-    return f"user/{digest(realm, user_id)}"
+def user_key(id_namespace: str, user_id: str) -> str:
+    return f"user/{digest(id_namespace, user_id)}"
 
 
-def stateless_key(realm: str, conversation_id: str, delivery: str) -> str:
+def identity_key(key: str, identity: str) -> str:
+    """The key of the same ledger for one of the app's other bots. The main bot's identity is empty."""
+    return f"{key}/{digest(identity)}" if identity else key
+
+
+def stateless_key(id_namespace: str, conversation_id: str, delivery: str) -> str:
     """A turn without state has a ledger to itself, so that it still runs once."""
-    return f"{SHORT_LIVED}delivery/{digest(realm, conversation_id)}/{delivery}"
+    return f"{SHORT_LIVED}delivery/{digest(id_namespace, conversation_id)}/{delivery}"
 
 
 def lock_key(name: str) -> str:
-    return f"{SHORT_LIVED}lock/{name}"
+    return LOCKS + name

@@ -16,22 +16,23 @@ class MemoryStorage:
         self._short_lived: TTLCache[str, Stored] = TTLCache(math.inf, SHORT_LIFE.total_seconds(), clock.seconds)
         self._versions = itertools.count()
 
-    def _shelf(self, key: str) -> dict[str, Stored] | TTLCache[str, Stored]:
+    def _table(self, key: str) -> dict[str, Stored] | TTLCache[str, Stored]:
         return self._short_lived if key.startswith(SHORT_LIVED) else self._lasting
 
     async def read(self, key: str) -> Stored | None:
-        return self._shelf(key).get(key)
+        return self._table(key).get(key)
 
     async def write(self, key: str, data: bytes, etag: str | None) -> str:
-        shelf = self._shelf(key)
-        current = shelf.get(key)
+        table = self._table(key)
+        current = table.get(key)
         if etag != (current.etag if current else None):
             raise Conflict(key)
-        stored = shelf[key] = Stored(data, str(next(self._versions)))
+        stored = Stored(data, str(next(self._versions)))
+        table[key] = stored
         return stored.etag
 
     async def delete(self, key: str) -> None:
-        self._shelf(key).pop(key, None)
+        self._table(key).pop(key, None)
 
     async def list(self, prefix: str, cursor: str | None = None, limit: int = 100) -> Page:
         after = cursor or ""

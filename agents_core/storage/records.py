@@ -4,21 +4,40 @@ import asyncio
 import itertools
 import random
 import secrets
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from typing import ClassVar, Self
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractContextManager, suppress
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import from_json
 
+from agents_core import clock
 from agents_core.errors import StateError, Unavailable, describe
 from agents_core.schema.base import dig
 from agents_core.storage.base import Conflict, Storage
+from agents_core.storage.heartbeat import LeaseLost
+from agents_core.storage.owner import Owner
+from agents_core.telemetry import Operation, Silent, Span, Telemetry
 
-_ATTEMPTS = 40
+MAX_WRITE_ATTEMPTS = 40
+OUTAGE_SECONDS = 23
+_OPERATIONS = {
+    name: Operation(
+        f"agents.storage.{name}",
+        "agents.storage.operation.duration",
+        "agents.storage.operation.total",
+        starts_trace=False,
+    )
+    for name in ("read", "write", "delete")
+}
+
+record_types: dict[str, type["Record"]] = {}
+"""Every kind of record that is loaded, by the start of its keys."""
 
 
 class NewerRecord(Unavailable):
+    """A record that only a later release can read."""
+
     def __init__(self, key: str, found: object) -> None:
         super().__init__("AK302", f"{key} has format {found}, from a newer release. Finish the upgrade.")
 
@@ -29,20 +48,20 @@ class Part(BaseModel):
     model_config = ConfigDict(extra="allow", defer_build=True, hide_input_in_errors=True)
 
 
-class Record(Part):
+class Versioned(Part):
+    """Stored JSON with a format number."""
+
     FORMAT: ClassVar[int] = 1
-    """Raised when older code would misread the record."""
-    PREFIX: ClassVar[str] = ""
+    """The newest that this release reads. It is raised when older code would misread the data."""
 
     format: int = 1
-    nonce: str = ""
-    """Names the last write, so that its writer can tell whether it landed."""
 
     @classmethod
     def parse(cls, key: str, data: bytes) -> Self:
         try:
             fields = from_json(data)
-            if isinstance(found := dig(fields, "format"), int) and found > cls.FORMAT:
+            found = dig(fields, "format")
+            if isinstance(found, int) and found > cls.FORMAT:
                 raise NewerRecord(key, found)
             return cls.model_validate(fields)
         except ValueError as error:
@@ -50,49 +69,103 @@ class Record(Part):
             raise StateError("AK303", f"{key} is damaged ({cause}). Restore or delete it.") from None
 
 
-class Overtaken[R: Record](Conflict):
-    """Another writer came first. `current` is what they left."""
+class Record(Versioned):
+    """Data with a key of its own. A subclass must say where it is kept and whose it is, which is all `forget` needs."""
+
+    PREFIX: ClassVar[str] = ""
+    """What comes before a record's name in its key."""
+    FOLDERS: ClassVar[tuple[str, ...]] = ()
+    """In place of `PREFIX`, for a record whose name is its whole key."""
+
+    nonce: str = ""
+    """Names the last write, so that its writer can tell whether it landed."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        folders = cls.FOLDERS or (cls.PREFIX,)
+        if not all(folders) or cls.owners is Record.owners:
+            raise TypeError(f"{cls.__name__} needs a PREFIX and an owners method, or it could not be forgotten.")
+        for folder in folders:
+            record_types.setdefault(folder, cls)
+
+    def owners(self) -> list[Owner]:
+        """The users and conversations with which it is forgotten."""
+        raise NotImplementedError
+
+
+class Mark(Record):
+    """An empty record. Its key is a line in a list."""
+
+    FOLDERS: ClassVar[tuple[str, ...]] = ("index/", "open/")
+
+    def owners(self) -> list[Owner]:
+        return []
+
+
+class WriteConflict[R: Record](Conflict):
+    """Another writer came first. `current` is what they left, with its ETag."""
 
     def __init__(self, current: tuple[R, str] | None) -> None:
         self.current = current
 
 
-async def insist[T](write: Callable[[], Awaitable[T]]) -> T:
+async def retry_through_outage[T](write: Callable[[], Awaitable[T]]) -> T:
     """Waits out an outage as long as a lease, where giving up would mean running the app's code a second time."""
-    for pause in (0.1, 0.4, 0.5, *[1] * 22):
-        with suppress(Unavailable):
+    deadline = clock.monotonic() + OUTAGE_SECONDS
+    pause = 0.05
+    while clock.monotonic() < deadline:
+        try:
             return await write()
-        await asyncio.sleep(pause)
+        except Unavailable as error:
+            if isinstance(error, LeaseLost):
+                raise
+        await clock.sleep(pause)
+        pause = min(pause * 2, 1)
     return await write()
 
 
-async def back_off(attempt: int) -> None:
+async def make_way(attempt: int) -> None:
+    """A short random pause, so that writers who keep meeting fall out of step."""
     await asyncio.sleep(random.uniform(0, min(0.01 * attempt, 0.1)))  # noqa: S311
 
 
+def too_many_writers(key: str) -> Unavailable:
+    return Unavailable("AK305", f"Too many writers are changing {key}. Try again.")
+
+
 class Records:
-    def __init__(self, storage: Storage) -> None:
+    """Reads and writes records in a store."""
+
+    def __init__(self, storage: Storage, telemetry: Telemetry | None = None) -> None:
         self.storage = storage
+        self._telemetry = telemetry or Silent()
         self._names = itertools.count(secrets.randbits(96))
 
     def new_name(self) -> str:
         """One that no other write or lease has, at no system call's cost."""
         return f"{next(self._names):x}"
 
+    def _span(self, operation: str, kind: type[Record]) -> AbstractContextManager[Span]:
+        labels = {"storage.operation": operation, "agents.record": kind.__name__}
+        return self._telemetry.span(_OPERATIONS[operation], labels)
+
     async def read[R: Record](self, kind: type[R], name: str) -> tuple[R, str] | None:
         """The record and its ETag."""
-        stored = await self.storage.read(kind.PREFIX + name)
-        return (kind.parse(kind.PREFIX + name, stored.data), stored.etag) if stored else None
+        key = kind.PREFIX + name
+        with self._span("read", kind):
+            stored = await self.storage.read(key)
+        return (kind.parse(key, stored.data), stored.etag) if stored else None
 
     async def get[R: Record](self, kind: type[R], name: str) -> R | None:
         found = await self.read(kind, name)
         return found[0] if found else None
 
     async def write[R: Record](self, name: str, record: R, etag: str | None) -> str:
-        """Raises `Overtaken` unless `etag` is current."""
+        """Returns the new ETag. Raises `WriteConflict` unless `etag` is current."""
         record.nonce = self.new_name()
         try:
-            return await self.storage.write(record.PREFIX + name, record.model_dump_json().encode(), etag)
+            with self._span("write", type(record)):
+                return await self.storage.write(record.PREFIX + name, record.model_dump_json().encode(), etag)
         except (Conflict, Unavailable) as error:
             # A write can land and still fail: its answer is lost, or the SDK's retry meets the first attempt.
             current = await self.read(type(record), name)
@@ -100,22 +173,23 @@ class Records:
                 return current[1]
             if isinstance(error, Unavailable) and (current[1] if current else None) == etag:
                 raise
-            raise Overtaken(current) from None
+            raise WriteConflict(current) from None
 
     async def create(self, name: str, record: Record) -> None:
         """Leaves an existing record as it is."""
-        with suppress(Overtaken):
-            await self.write(name, record, None)
+        with suppress(Conflict), self._span("write", type(record)):
+            await self.storage.write(record.PREFIX + name, record.model_dump_json().encode(), None)
 
     async def delete(self, kind: type[Record], name: str) -> None:
-        await self.storage.delete(kind.PREFIX + name)
+        with self._span("delete", kind):
+            await self.storage.delete(kind.PREFIX + name)
 
     async def update[R: Record](
         self, kind: type[R], name: str, change: Callable[[R], object], *, default: R | None = None
     ) -> R:
         """Applies `change`, which must be idempotent, to the latest version and saves the result."""
         current = await self.read(kind, name)
-        for attempt in range(_ATTEMPTS):
+        for attempt in range(MAX_WRITE_ATTEMPTS):
             before, etag = current or (default, None)
             if before is None:
                 raise Unavailable("AK304", f"{kind.PREFIX}{name} is no longer stored.")
@@ -125,11 +199,21 @@ class Records:
                 return record
             try:
                 await self.write(name, record, etag)
-            except Overtaken as overtaken:
-                current = overtaken.current
+            except WriteConflict as conflict:
+                current = conflict.current
                 if attempt:
-                    await back_off(attempt)
+                    await make_way(attempt)
                     current = await self.read(kind, name)
             else:
                 return record
-        raise Unavailable("AK305", f"Too many writers are changing {kind.PREFIX}{name}. Try again.")
+        raise too_many_writers(kind.PREFIX + name)
+
+    async def keys(self, prefix: str) -> AsyncIterator[str]:
+        """Every key that starts with `prefix`, in ascending order."""
+        cursor = None
+        while True:
+            page, cursor = await self.storage.list(prefix, cursor, 1000)
+            for key in page:
+                yield key
+            if not cursor:
+                return

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from agents_core.engine.activity_handler import ActivityHandler
-from agents_core.engine.context import TurnContext
-from agents_core.engine.dispatch import under
-from agents_core.engine.kinds import Kind
-from agents_core.engine.routes import Routes
+from agents_core.app.activity_handler import ActivityHandler
+from agents_core.app.context import TurnContext
+from agents_core.app.dispatch import under
+from agents_core.app.kinds import Kind
+from agents_core.app.routes import Routes
 from agents_core.schema.activity import Activity, ChannelAccount
 from agents_core.schema.base import dig
 from agents_core.teams.models import (

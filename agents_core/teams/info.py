@@ -2,9 +2,9 @@
 
 from collections.abc import AsyncIterator, Sequence
 
+from agents_core.app.context import Context, TurnContext
 from agents_core.channels.connector_client import ConnectorClient
 from agents_core.channels.rest import segment
-from agents_core.engine.context import Context, TurnContext
 from agents_core.errors import ChannelError, Declined, DefinitionError
 from agents_core.schema.activity import Activity, ConversationReference, as_activity
 from agents_core.schema.base import Json, dig, dig_text

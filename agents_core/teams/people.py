@@ -2,8 +2,8 @@
 
 from html import escape
 
+from agents_core.app.context import Context
 from agents_core.channels.rest import segment
-from agents_core.engine.context import Context
 from agents_core.schema.activity import Activity, ChannelAccount, Entity, as_activity
 from agents_core.schema.base import Json
 from agents_core.teams.info import connector

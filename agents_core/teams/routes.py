@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from agents_core.engine.kinds import Kind, RouteGroup, parse
-from agents_core.engine.routes import Routes, event_type
+from agents_core.app.kinds import Kind, RouteGroup, parse
+from agents_core.app.routes import Routes, event_type
 from agents_core.schema.activity import Activity
 from agents_core.schema.base import Json, dig, dig_text
 from agents_core.teams import answers

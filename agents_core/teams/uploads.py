@@ -2,9 +2,9 @@
 
 import aiohttp
 
-from agents_core.engine.context import Context
+from agents_core.app.context import Context, execution_of
+from agents_core.app.files import SHAREPOINT_HOSTS, TRANSFER_TIMEOUT, checked_url
 from agents_core.errors import ChannelError, DefinitionError
-from agents_core.messages.files import SHAREPOINT_HOSTS, TRANSFER_TIMEOUT, checked_url
 from agents_core.schema.activity import Activity, Attachment
 from agents_core.teams.models import FileConsent
 
@@ -24,12 +24,12 @@ async def upload_file(context: Context, consent: FileConsent, content: bytes) ->
         raise DefinitionError("AK233", "An empty file cannot be uploaded.")
     context.require_verified()
     place = consent.upload_info
-    url = checked_url(context.runtime, place.upload_url, SHAREPOINT_HOSTS)
+    url = checked_url(execution_of(context).services, place.upload_url, SHAREPOINT_HOSTS)
     for start in range(0, len(content), PIECE_BYTES):
         piece = content[start : start + PIECE_BYTES]
         headers = {"Content-Range": f"bytes {start}-{start + len(piece) - 1}/{len(content)}"}
         try:
-            put = context.runtime.http.put(
+            put = execution_of(context).services.http.put(
                 url, data=piece, headers=headers, allow_redirects=False, timeout=TRANSFER_TIMEOUT
             )
             async with put as answer:

@@ -10,10 +10,9 @@ _CHANNELS = frozenset(
 )
 
 
-def type_label(activity_type: str) -> str:
-    return activity_type if activity_type in _TYPES else "other"
-
-
-def channel_label(channel_id: str) -> str:
+def activity_labels(activity_type: str, channel_id: str) -> dict[str, str]:
     channel = channel_id.partition(":")[0].lower()
-    return channel if channel in _CHANNELS else "other"
+    return {
+        "activity.type": activity_type if activity_type in _TYPES else "other",
+        "activity.channel_id": channel if channel in _CHANNELS else "other",
+    }

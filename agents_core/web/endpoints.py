@@ -2,9 +2,9 @@
 
 from importlib import import_module
 
-from agents_core.engine.application import AgentApplication
-from agents_core.engine.runtime import Runtime
-from agents_core.web.http import MAX_BODY_BYTES, Endpoint, HttpRequest, HttpResponse
+from agents_core.app.application import AgentApplication
+from agents_core.endpoint import MAX_BODY_BYTES, Endpoint, HttpRequest, HttpResponse
+from agents_core.services import Services
 from agents_core.web.messages import messages
 
 _SMALL = 1_048_576
@@ -14,18 +14,18 @@ MESSAGES = Endpoint("messages", ("POST",), messages, max_body_bytes=_SMALL)
 def _on_demand(name: str, methods: tuple[str, ...], *, has_paths: bool = False, limit: int = _SMALL) -> Endpoint:
     """The function `name` in the module `name`, which a cold start does not wait for."""
 
-    async def handle(runtime: Runtime, request: HttpRequest) -> HttpResponse:
-        response: HttpResponse = await getattr(import_module(f"agents_core.web.{name}"), name)(runtime, request)
+    async def handle(services: Services, request: HttpRequest) -> HttpResponse:
+        response: HttpResponse = await getattr(import_module(f"agents_core.web.{name}"), name)(services, request)
         return response
 
     return Endpoint(name, methods, handle, has_paths, limit)
 
 
 def endpoints(agent: AgentApplication, *, agui: bool = False) -> list[Endpoint]:
-    always = [MESSAGES, _on_demand("approvals", ("GET", "POST"), has_paths=True), _on_demand("health", ("GET",))]
-    if not agui:
-        return always + agent.endpoints
-    from agents_core.agui.channel import attach  # noqa: PLC0415 - only apps that use it pay for the import
+    served = [MESSAGES, _on_demand("approvals", ("GET", "POST"), has_paths=True), _on_demand("health", ("GET",))]
+    if agui:
+        from agents_core.agui.channel import attach  # noqa: PLC0415 - only apps that use it pay for the import
 
-    attach(agent)
-    return [*always, _on_demand("agui", ("POST", "OPTIONS"), limit=MAX_BODY_BYTES), *agent.endpoints]
+        attach(agent)
+        served.append(_on_demand("agui", ("POST", "OPTIONS"), limit=MAX_BODY_BYTES))
+    return served + agent.endpoints_to_serve()

@@ -6,12 +6,12 @@ from collections.abc import AsyncGenerator
 
 from pydantic_core import to_json
 
+from agents_core.app.context import TurnContext, execution_of
 from agents_core.channels.connector import InlineReplies, reply_listener
-from agents_core.engine.context import TurnContext
-from agents_core.flows.delivery import receive
+from agents_core.endpoint import HttpResponse
 from agents_core.schema.activity import Activity
 from agents_core.schema.base import Json, dig
-from agents_core.web.http import HttpResponse
+from agents_core.triggers.activities import receive
 
 _HEADERS = {"Content-Type": "text/event-stream", "Cache-Control": "no-store"}
 
@@ -27,6 +27,7 @@ class _Streamed(Activity):
 async def answer_as_stream(context: TurnContext, arrived: float) -> HttpResponse:
     """The status waits for the first event, so that a turn which cannot start is an error and not an empty stream."""
     context.activity.__class__ = _Streamed
+    execution = execution_of(context)
     frames: asyncio.Queue[bytes | None] = asyncio.Queue()
     replied = False
 
@@ -37,7 +38,7 @@ async def answer_as_stream(context: TurnContext, arrived: float) -> HttpResponse
 
     async def run() -> None:
         reply_listener.set(emit)
-        context.channel = InlineReplies(context.reference)
+        execution.sender.channel = InlineReplies(context.reference, execution.services.telemetry)
         answer = await receive(context, arrived)
         if context.activity.type == "invoke":
             frames.put_nowait(_frame("invokeResponse", {"status": answer.status, "body": answer.body}))
@@ -47,7 +48,7 @@ async def answer_as_stream(context: TurnContext, arrived: float) -> HttpResponse
             for reply in dig(answer.body, "activities") or ():
                 emit(reply)
 
-    turn = context.runtime.spawn(run())
+    turn = execution.services.spawn(run())
     turn.add_done_callback(lambda _: frames.put_nowait(None))
     if (first := await frames.get()) is None:
         turn.result()

@@ -4,15 +4,15 @@ import asyncio
 
 from cachetools import TTLCache
 
-from agents_core.engine.runtime import Runtime
+from agents_core.endpoint import HttpRequest, HttpResponse, json_response
+from agents_core.services import Services
 from agents_core.storage.base import SHORT_LIVED
-from agents_core.web.http import HttpRequest, HttpResponse, json_response
 
 # Anyone can call it, so callers share a recent probe and cannot run up the storage bill.
-_probes: TTLCache[Runtime, asyncio.Task[object]] = TTLCache(16, ttl=5)
+_probes: TTLCache[Services, asyncio.Task[object]] = TTLCache(16, ttl=5)
 
 
-async def health(runtime: Runtime, request: HttpRequest) -> HttpResponse:  # noqa: ARG001
+async def health(runtime: Services, request: HttpRequest) -> HttpResponse:  # noqa: ARG001
     """A failure is answered as on any endpoint: with a code, and at most the name of a setting."""
     runtime.settings.check()
     if (probe := _probes.get(runtime)) is None:

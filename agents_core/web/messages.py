@@ -1,43 +1,51 @@
 """`POST /api/messages`: the Activity protocol."""
 
 import codecs
-import time
-from collections.abc import Awaitable
 from contextlib import suppress
 
 from pydantic import ValidationError
 
+from agents_core import clock
+from agents_core.app.context import TurnContext, execution_of
 from agents_core.auth.admission import CONNECTOR_CHANNEL, admit_activity, channel_token
 from agents_core.auth.identities import addressed_as, is_connector
 from agents_core.auth.inbound import Token, bearer
-from agents_core.engine.context import TurnContext
-from agents_core.engine.runtime import Runtime
-from agents_core.engine.turn import delivery_of
+from agents_core.channels.connector import count_activity
+from agents_core.endpoint import HttpRequest, HttpResponse, check_depth, json_response
 from agents_core.errors import AgentsError, Refused, describe
-from agents_core.flows.delivery import receive
 from agents_core.schema.activity import Activity
+from agents_core.services import Services
 from agents_core.storage.base import digest
-from agents_core.web.http import HttpRequest, HttpResponse, check_depth, json_response
+from agents_core.telemetry import Operation, Span
+from agents_core.triggers.activities import receive
+from agents_core.turns.contexts import delivery_of, new_turn
+from agents_core.turns.runtime import Runtime, runtime_of
+from agents_core.turns.turn import turn_attributes
 
 _ACCEPTED = HttpResponse(202)
+_PROCESS = Operation("agents.adapter.process", "agents.adapter.process.duration")
 
 
-def messages(runtime: Runtime, request: HttpRequest) -> Awaitable[HttpResponse]:
-    work = _process(runtime, request)
-    return runtime.telemetry.process(work) if runtime.telemetry else work
+async def messages(services: Services, request: HttpRequest) -> HttpResponse:
+    with services.telemetry.span(_PROCESS) as span:
+        response = await _process(runtime_of(services), request, span)
+        span.add(attributes={"http.response.status_code": response.status})
+        return response
 
 
-async def _process(runtime: Runtime, request: HttpRequest) -> HttpResponse:
-    arrived, settings, authorization = time.monotonic(), runtime.settings, request.headers.get("authorization", "")
-    if not runtime.warm and authorization and not settings.anonymous:
-        runtime.warm = True
+async def _process(runtime: Runtime, request: HttpRequest, span: Span) -> HttpResponse:
+    arrived = clock.monotonic()
+    settings = runtime.settings
+    authorization = request.headers.get("authorization", "")
+    if not runtime.is_warm and authorization and not settings.anonymous:
+        runtime.is_warm = True
         runtime.spawn(_fetch_own_token(runtime))
     token = await channel_token(settings, runtime.verifier, authorization)
     context = _admit(runtime, token, request.body)
-    if runtime.telemetry:
-        runtime.telemetry.received(context)
+    span.add(attributes=lambda: turn_attributes(context))
+    count_activity(runtime.telemetry, "received", context.activity)
     if token and is_connector(context.activity.recipient):
-        runtime.connector_tokens[context.principal.realm] = bearer(authorization)
+        runtime.connector_tokens[context.principal.id_namespace] = bearer(authorization)
     if context.activity.delivery_mode == "stream":
         from agents_core.web.event_stream import answer_as_stream  # noqa: PLC0415 - few clients ask for it
 
@@ -52,7 +60,8 @@ async def _process(runtime: Runtime, request: HttpRequest) -> HttpResponse:
 
 
 def _admit(runtime: Runtime, token: Token | None, body: bytes) -> TurnContext:
-    activity, settings = parse_activity(body), runtime.settings
+    activity = parse_activity(body)
+    settings = runtime.settings
     if not activity.conversation.id:
         raise Refused("AK120", "The body is not an activity. conversation.id: Field required.", 400)
     if activity.service_url.startswith("kit:"):
@@ -77,8 +86,8 @@ def _admit(runtime: Runtime, token: Token | None, body: bytes) -> TurnContext:
     if other_app or activity.is_agentic:  # two of the agent's identities in one chat each get the same message
         delivery = digest(delivery, other_app, recipient.id)
     activity.remove_recipient_mention()
-    context = TurnContext(runtime, principal, activity, delivery)
-    context.received = received
+    context = new_turn(runtime, principal, activity, delivery)
+    execution_of(context).received = received
     return context
 
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import aiohttp
 
-from agents_core.engine.stores import open_storage
 from agents_core.errors import AgentsError
 from agents_core.schema.base import dig_text
 from agents_core.settings import Settings
 from agents_core.storage import MemoryStorage
 from agents_core.storage.base import SHORT_LIVED
+from agents_core.stores import open_storage
 from agents_dev.host.local_settings import NO_AZURITE, lacks_azurite, local_environ, read_json
 
 _AZURE_PYTHON = (3, 13)

@@ -6,7 +6,7 @@ import itertools
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
@@ -19,6 +19,8 @@ from durabletask.testing.in_memory_backend import InMemoryOrchestrationBackend, 
 
 from agents_core import clock
 from agents_core.errors import SettingsError, Unavailable
+from agents_dev.host.time_travel import TimeTravel
+from orchestrations.activities import SWEEP_SECONDS
 
 MAX_PAYLOAD_BYTES = 1_000_000
 MAX_CUSTOM_STATUS_BYTES = 16_000
@@ -30,6 +32,8 @@ class LocalEngine(InMemoryOrchestrationBackend):
     def __init__(self, port: int = 0) -> None:
         super().__init__(port=port)
         self.address = ""
+        self.skips_back_offs = False
+        self.time_travel = TimeTravel(self.move_clock)
         self._timers: list[tuple[datetime, int, OrchestrationInstance, int]] = []
         self._timer_order = itertools.count()
         self._timers_changed = threading.Condition(self._lock)
@@ -79,21 +83,35 @@ class LocalEngine(InMemoryOrchestrationBackend):
     async def settle(self) -> None:
         """Waits until every orchestration has finished or is asleep."""
         deadline = time.monotonic() + _SETTLE_SECONDS
-        while not self.idle:
+        while not self.idle or (self.skips_back_offs and self.time_travel.is_skipping):
             if time.monotonic() > deadline:
                 raise Unavailable("AK950", f"Orchestrations were still busy after {_SETTLE_SECONDS} s.")
             await asyncio.sleep(0.001)
 
-    async def advance(self, by: timedelta) -> None:
-        """Moves the clock, stopping at each timer on the way."""
+    async def advance(self, by: timedelta, sweep: Callable[[], Awaitable[object]] | None = None) -> None:
+        """Moves the clock, stopping at each timer on the way.
+
+        `sweep` is run when it is first due, then after twice as long each time, and at the end.
+        """
         await self.settle()
-        target = clock.now() + by
-        # A timer is set a few real milliseconds after the moment that it counts from.
-        while (due := self.next_timer()) and due <= target + timedelta(seconds=0.5):
-            self.move_clock(due)
+        start = clock.now()
+        sweep_after = timedelta(seconds=SWEEP_SECONDS)
+        while sweep and sweep_after <= by:
+            await self._advance_to(start + sweep_after)
+            await sweep()
+            sweep_after = min(sweep_after * 2, by) if sweep_after < by else timedelta.max
+        await self._advance_to(start + by)
+
+    async def _advance_to(self, target: datetime) -> None:
+        await self.settle()
+        while True:
+            # A timer is set a few real milliseconds after the moment that it counts from.
+            timers = (self.next_timer(), self.time_travel.next_timer())
+            due = min((one for one in timers if one and one <= target + timedelta(seconds=0.5)), default=None)
+            await self.time_travel.step_to(due or target)
             await self.settle()
-        self.move_clock(target)
-        await self.settle()
+            if due is None:
+                return
 
     def _is_live(self, instance: OrchestrationInstance) -> bool:
         return self._instances.get(instance.instance_id) is instance and not self._is_terminal_status(instance.status)

@@ -18,7 +18,7 @@ from azure_functions_runtime.bindings import meta
 from azure_functions_runtime.bindings.context import get_context
 from azure_functions_runtime.http_v2 import HttpV2Registry
 
-from agents_core.engine.application import Agent
+from agents_core.app.application import Agent
 from agents_core.errors import DefinitionError
 from orchestrations import AgentFunctionApp, create_app
 

@@ -1,5 +1,6 @@
 """Finds the HTTP function for a request, and translates between aiohttp and its bindings."""
 
+import logging
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,6 +13,8 @@ from agents_core.schema.base import Json
 from agents_dev.host.functions import Function, IndexedApp
 
 _PARAMETER = re.compile(r"\{(\*?)(\w+)[^}?]*(\??)\}")
+
+logger = logging.getLogger(__name__)
 
 
 class HttpTriggers:
@@ -28,7 +31,13 @@ class HttpTriggers:
         for pattern, function in self._routes:
             methods = function.trigger.methods
             if (found := pattern.fullmatch(request.path)) and (not methods or request.method in map(str, methods)):
-                return await self._answer(function, request, {k: v for k, v in found.groupdict().items() if v})
+                try:
+                    return await self._answer(function, request, {k: v for k, v in found.groupdict().items() if v})
+                except Exception:
+                    if request.transport is None or request.transport.is_closing():
+                        raise  # the client left
+                    logger.exception("The function %s failed.", function.name)
+                    return web.Response(status=500)
         return web.Response(status=404)
 
     async def _call(self, function: Function, request: web.BaseRequest, params: Mapping[str, str]) -> web.Response:

@@ -2,8 +2,8 @@
 
 from aiohttp import web
 
+from agents_core.endpoint import is_loopback
 from agents_core.errors import SettingsError
-from agents_core.web.http import is_loopback
 
 
 async def listen(runner: web.BaseRunner, port: int, option: str = "--port") -> str:

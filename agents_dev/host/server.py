@@ -1,6 +1,7 @@
 """The local host: a function app, its HTTP server and its Durable worker."""
 
 import asyncio
+import logging
 import os
 import re
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from aiohttp import web
 from azure.functions.meta import Datum
 from durabletask.internal import orchestrator_service_pb2 as pb
 
+from agents_core.errors import AgentsError
 from agents_core.settings import Settings
 from agents_core.storage import MemoryStorage
 from agents_dev.host.engine import LocalEngine
@@ -20,9 +22,12 @@ from agents_dev.host.http_triggers import HttpTriggers
 from agents_dev.host.loopback import is_foreign, listen
 from agents_dev.host.worker import Worker, open_engine
 from orchestrations import AgentFunctionApp
+from orchestrations.activities import SWEEP_SECONDS
 
 _AZURE_BODY_LIMIT = 210_000_000
 _RAISE_EVENT = re.compile(r"/runtime/webhooks/durabletask/instances/([^/]+)/raiseEvent/([^/]+)", re.IGNORECASE)
+
+logger = logging.getLogger(__name__)
 
 
 class LocalHost:
@@ -44,7 +49,7 @@ class LocalHost:
         self.source = source
         self.engine: LocalEngine | None = None
         self.engine_address = engine or ""
-        self.memory = memory or MemoryStorage()
+        self.memory = MemoryStorage() if memory is None else memory
         self.environ = environ
         self._port = port
         self._anonymous = Settings.read(environ).anonymous
@@ -61,6 +66,7 @@ class LocalHost:
             stack.push_async_callback(channel.close)
             await self.load(self.source)
             stack.push_async_callback(self._unload)
+            stack.callback(asyncio.create_task(self._sweep_on_schedule()).cancel)
             server = web.Server(self._serve, request_factory=_request, access_log=None)
             runner = web.ServerRunner(server, shutdown_timeout=0.2)
             self.url = await listen(runner, self._port)
@@ -76,8 +82,11 @@ class LocalHost:
         functions = IndexedApp(source)
         replaced = await self._stop_worker()
         if functions.app:
-            functions.app.environ, functions.app.memory = self.environ, self.memory
-        self.source, self.functions, self._http = source, functions, HttpTriggers(functions, self.durable)
+            functions.app.environ = self.environ
+            functions.app.memory = self.memory
+        self.source = source
+        self.functions = functions
+        self._http = HttpTriggers(functions, self.durable)
         if replaced:  # only now, or a request that came meanwhile would open it again
             await replaced.close()
         self._worker = asyncio.create_task(Worker(functions, self._engine_stub, self.engine_address).run())
@@ -98,8 +107,21 @@ class LocalHost:
             await self.functions.app.close()
 
     async def run_timer(self, name: str) -> None:
-        """Timer functions have no schedule here. They run when asked."""
+        """The app's own timer functions have no schedule here. They run when asked."""
         await self.functions.find("timerTrigger", name).invoke(Datum("{}", "json"), self.durable)
+
+    async def sweep(self) -> None:
+        """Runs the kit's own timer function, which finds work that nothing is driving."""
+        if self.functions.app:
+            try:
+                await self.run_timer("sweep_requests")
+            except AgentsError as error:
+                logger.warning("The sweep did not finish this time. %s", error)
+
+    async def _sweep_on_schedule(self) -> None:
+        while True:
+            await asyncio.sleep(SWEEP_SECONDS)
+            await self.sweep()
 
     async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
         is_function = request.path[:5].lower() == "/api/"

@@ -9,8 +9,7 @@ from typing import Literal, NamedTuple
 
 from pydantic_core import from_json, to_json
 
-from agents_core.engine.runtime import Runtime
-from agents_core.engine.state import MAX_STATE_BYTES
+from agents_core.app.state import MAX_STATE_BYTES
 from agents_core.errors import AgentsError, Unavailable
 from agents_core.proactive import import_reference
 from agents_core.schema.activity import base_channel
@@ -18,7 +17,8 @@ from agents_core.schema.base import Json
 from agents_core.schema.principal import Principal
 from agents_core.storage.base import Conflict, Storage
 from agents_core.storage.ledger import Ledger, conversation_key, user_key
-from agents_core.storage.records import Overtaken
+from agents_core.storage.records import WriteConflict
+from agents_core.turns.runtime import Runtime
 from agents_dev.moving.sources import SdkRecord
 
 _AT_ONCE = 16
@@ -81,8 +81,8 @@ def _target(key: str) -> str | None:
         return key
     if not (found := _STATE_KEY.fullmatch(key)):
         return None
-    realm = Principal(channel=base_channel(found[1])).realm
-    return (conversation_key if found[2] == "conversations" else user_key)(realm, found[3])
+    id_namespace = Principal(channel=base_channel(found[1])).id_namespace
+    return (conversation_key if found[2] == "conversations" else user_key)(id_namespace, found[3])
 
 
 async def _import_group(runtime: Runtime, target: str, group: list[SdkRecord]) -> list[Result]:
@@ -135,6 +135,6 @@ async def _save_state(runtime: Runtime, key: str, value: Json, written: float) -
         shape.load(state.decode())
     try:
         await runtime.records.write(key, _Imported(state=state.decode(), sdk_written=written), etag)
-    except Overtaken:
+    except WriteConflict:
         raise AgentsError("AK600", _NEWER) from None
     return "imported"

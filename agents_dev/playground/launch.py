@@ -9,12 +9,12 @@ from pathlib import Path
 
 import aiohttp
 
-from agents_core.engine.stores import open_storage
+from agents_core.endpoint import is_loopback
 from agents_core.errors import SettingsError, Unavailable
 from agents_core.settings import Settings
 from agents_core.storage import MemoryStorage
 from agents_core.storage.records import Records
-from agents_core.web.http import is_loopback
+from agents_core.stores import open_storage
 from agents_dev.cloud.service import LocalCloud
 from agents_dev.host.local_settings import needs_stand_ins
 from agents_dev.host.server import LocalHost

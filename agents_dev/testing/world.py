@@ -1,5 +1,6 @@
 """An agent on the local host, among stand-ins."""
 
+import asyncio
 import json
 import logging
 import os
@@ -13,8 +14,8 @@ from unittest.mock import patch
 import aiohttp
 
 from agents_core import clock
-from agents_core.engine.runtime import Runtime
 from agents_core.schema.base import Json
+from agents_core.turns.runtime import Runtime, runtime_of
 from agents_dev.cloud.service import Call, LocalCloud
 from agents_dev.host.engine import LocalEngine
 from agents_dev.host.functions import AppSource
@@ -88,6 +89,9 @@ class World:
                 logging.getLogger(name).addHandler(self._failures)
                 stack.callback(logging.getLogger(name).removeHandler, self._failures)
             self.engine = self._beside.engine if self._beside else stack.enter_context(LocalEngine())
+            if not self._beside:
+                self.engine.skips_back_offs = True
+                stack.callback(asyncio.create_task(self.engine.time_travel.skip_back_offs()).cancel)
             memory = self._beside.host.memory if self._beside else None
             host = LocalHost(self._source, engine=self.engine.address, environ=environ, memory=memory)
             self.host = await stack.enter_async_context(host)
@@ -107,7 +111,7 @@ class World:
     def runtime(self) -> Runtime:
         if not (app := self.host.functions.app):
             raise AssertionError("The app was not made by create_app.")
-        return app.runtime(self.host.durable)
+        return runtime_of(app.runtime(self.host.durable))
 
     def person(self, name: str) -> Person:
         """Anyone, in their own chat with the agent. Ana, Ben and Cy are in the setting MANAGERS."""
@@ -160,7 +164,7 @@ class World:
 
     async def advance(self, *, days: float = 0, hours: float = 0, minutes: float = 0, seconds: float = 0) -> None:
         """Moves the clock, stopping at each timer on the way."""
-        await self.engine.advance(timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds))
+        await self.engine.advance(timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds), self.host.sweep)
         await self.settle()
 
     async def restart(self, app: AppSource | str | None = None) -> None:

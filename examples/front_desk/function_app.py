@@ -1,8 +1,8 @@
 """Hands the conversation to a billing agent, and takes it back when that agent is done."""
 
 from agents_core import Activity, AgentApplication, TurnContext
+from agents_core.app.context import Context
 from agents_core.calling import RemoteAgent
-from agents_core.engine.context import Context
 from orchestrations import create_app
 
 agent = AgentApplication()

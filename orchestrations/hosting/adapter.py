@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 from aiohttp import web
 
-from agents_core.engine.application import Agent, as_application
-from agents_core.engine.runtime import Runtime
-from agents_core.engine.stores import storage_kind
+from agents_core.app.application import Agent, as_application
+from agents_core.endpoint import Endpoint, HttpResponse, error_response
 from agents_core.errors import DefinitionError, SettingsError
+from agents_core.services import Clients
 from agents_core.storage import MemoryStorage, Storage
+from agents_core.stores import storage_kind
+from agents_core.turns.runtime import Runtime
 from agents_core.web.endpoints import MESSAGES, endpoints
-from agents_core.web.http import Endpoint, HttpResponse, error_response
 from orchestrations.hosting import aiohttp_host, asgi
 from orchestrations.hosting.exchange import Arrival, Serve
 from orchestrations.hosting.scheduler import Scheduler
@@ -92,7 +93,7 @@ class CloudAdapter:
     def _server(self, endpoint: Endpoint) -> Serve:
         async def serve(arrival: Arrival) -> HttpResponse:
             try:
-                runtime = self.runtime()
+                runtime = self._started()
                 if runtime.settings.anonymous and not arrival.is_local:
                     return error_response(403, "AK324", "Without credentials, only this machine is served.")
                 request = await arrival.read()
@@ -105,10 +106,15 @@ class CloudAdapter:
 
         return serve
 
-    def runtime(self) -> Runtime:
+    def runtime(self) -> Clients:
+        """The agent's clients, for proactive messages and forgetting outside a turn."""
+        return self._started()
+
+    def _started(self) -> Runtime:
         """Starts the worker, if nothing has yet. Raises `SettingsError` unless work can be kept safe."""
         if self._runtime is None:
-            scheduler, stack = Scheduler.read(self.environ), AsyncExitStack()
+            scheduler = Scheduler.read(self.environ)
+            stack = AsyncExitStack()
             waits = DurableWaits(lambda: client)
             runtime = Runtime(self.agent, waits, self.environ, storage=self._storage, memory=self.memory)
             _check_storage(runtime, self._storage)
@@ -142,7 +148,7 @@ class CloudAdapter:
 
 def _check_storage(runtime: Runtime, own: Storage | None) -> None:
     settings = runtime.settings
-    if not (own or settings.storage or storage_kind(settings) != "memory" or settings.anonymous):
+    if not (own is not None or settings.storage or storage_kind(settings) != "memory" or settings.anonymous):
         raise SettingsError(
             "AK327",
             "State and waiting requests would be lost when this process ends. "

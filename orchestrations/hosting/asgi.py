@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from agents_core.web.http import HttpResponse
+from agents_core.endpoint import HttpResponse
 from orchestrations.hosting.exchange import Arrival, Serve, relay
 
 type Message = MutableMapping[str, Any]

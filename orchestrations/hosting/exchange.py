@@ -6,7 +6,7 @@ from contextlib import aclosing
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
-from agents_core.web.http import MAX_BODY_BYTES, HttpRequest, HttpResponse, is_loopback
+from agents_core.endpoint import MAX_BODY_BYTES, HttpRequest, HttpResponse, is_loopback
 
 
 class Arrival(NamedTuple):

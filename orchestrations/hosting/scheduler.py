@@ -11,9 +11,9 @@ from typing import Any, Self
 from durabletask.client import AsyncTaskHubGrpcClient
 from durabletask.worker import ConcurrencyOptions, TaskHubGrpcWorker
 
+from agents_core.endpoint import is_loopback
 from agents_core.errors import SettingsError
 from agents_core.settings import normalise
-from agents_core.web.http import is_loopback
 
 SETTING = "DURABLE_TASK_SCHEDULER_CONNECTION_STRING"
 _ENDPOINT = re.compile(r"(?:(https?)://)?([\w.-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?/?")

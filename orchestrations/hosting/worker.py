@@ -1,21 +1,23 @@
-"""What the Functions host does in the background: it runs the orchestrations, and purges their history."""
+"""What the Functions host does in the background: it runs the orchestrations and the sweep, and purges history."""
 
 import asyncio
+import itertools
 import logging
 from datetime import timedelta
 
 from durabletask.task import ActivityContext
 from durabletask.worker import TaskHubGrpcWorker
 
-from agents_core.engine.runtime import Runtime
+from agents_core import clock
 from agents_core.errors import AgentsError, Unavailable
 from agents_core.schema.base import Json
-from orchestrations.activities import ACTIVITIES, Work
+from agents_core.turns.runtime import Runtime
+from orchestrations.activities import ACTIVITIES, SWEEP_SECONDS, Work, sweep
 from orchestrations.orchestrators import ORCHESTRATORS
 from orchestrations.waits import DurableWaits
 
 GRACE_SECONDS = 20.0
-PURGE_EVERY_SECONDS = 6 * 3600.0
+_SWEEPS_BETWEEN_PURGES = 6 * 3600 // SWEEP_SECONDS
 
 logger = logging.getLogger(__name__)
 
@@ -62,16 +64,24 @@ class Worker:
         """Until cancelled. Work under way then has `GRACE_SECONDS` to finish, and is otherwise retried elsewhere."""
         self._worker.start()  # type: ignore[no-untyped-call]
         try:
-            while True:
-                await self._purge()
-                await asyncio.sleep(PURGE_EVERY_SECONDS)
+            for sweeps in itertools.count():
+                if sweeps % _SWEEPS_BETWEEN_PURGES == 0:
+                    await self._purge()
+                await clock.sleep(SWEEP_SECONDS)
+                await self._sweep()
         finally:
             self._stopping = True
             stopped = asyncio.ensure_future(asyncio.to_thread(self._worker.stop))
-            await asyncio.wait([stopped], timeout=GRACE_SECONDS)
+            await clock.wait_for(stopped, GRACE_SECONDS)
             for task in self._running:
                 task.cancel()
             await stopped
+
+    async def _sweep(self) -> None:
+        try:
+            await sweep(self._runtime)
+        except Exception as error:  # whatever the cause, the worker must go on
+            logger.warning("The sweep did not finish this time. %s", error)
 
     async def _purge(self) -> None:
         try:

@@ -3,6 +3,7 @@ import codecs
 import json
 
 import pytest
+from agents_core.flows import delivery
 from support.browser import Browser, Run
 from support.faulty_storage import contents
 from support.model import call
@@ -11,7 +12,6 @@ from support.workers import until
 
 from agents_core import Activity, Attachment
 from agents_core.agui import client_data, share_state, thread
-from agents_core.flows import delivery
 from agents_core.forgetting import forget
 
 COLOUR = {"name": "pick_colour", "description": "Asks for a colour", "parameters": {"type": "object"}}

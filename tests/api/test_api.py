@@ -8,8 +8,8 @@ import pytest
 from support.microsoft import channel_token, entra_token
 
 from agents_core import clock
-from agents_core.approvals.ballot import Verdict
-from agents_core.engine.request import Outcome
+from agents_core.app.request import Outcome
+from agents_core.requests.approvals.ballot import Verdict
 
 OTHER_TENANT = "00000000-0000-4000-8000-0000000000bb"
 

@@ -167,7 +167,7 @@ async def test_only_a_channel_that_authenticates_gives_a_verified_principal(serv
         (True, dana.id),
         (False, ""),
     ]
-    assert len({one.realm for one in (teams, webchat, called)}) == 3
+    assert len({one.id_namespace for one in (teams, webchat, called)}) == 3
 
 
 async def test_apps_need_the_allow_list_and_users_cannot_deliver(serve_securely):

@@ -2,8 +2,8 @@ import asyncio
 import json
 
 from agents_core import AgentApplication
+from agents_core.endpoint import HttpRequest
 from agents_core.web.endpoints import MESSAGES
-from agents_core.web.http import HttpRequest
 
 
 def events(text):

@@ -6,8 +6,9 @@ import os
 import time
 from pathlib import Path
 
-from agents_core import AgentApplication, Approval, listed_in
 from agents_core.flows import delivery
+
+from agents_core import AgentApplication, Approval, listed_in
 from agents_core.storage import leases
 from agents_core.storage.blob import BlobStorage
 from orchestrations import create_app

@@ -4,11 +4,11 @@ import asyncio
 from datetime import timedelta
 
 import pytest
+from agents_core.flows import delivery
 from support.microsoft import channel_token
 from support.workers import until
 
 from agents_core import ActionContext, AgentApplication, Approval, listed_in
-from agents_core.flows import delivery
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from support.workers import until
 from yarl import URL
 
 from agents_core import AgentApplication
-from agents_core.web.http import MAX_BODY_BYTES, Endpoint, HttpResponse, json_response
+from agents_core.endpoint import MAX_BODY_BYTES, Endpoint, HttpResponse, json_response
 
 
 @pytest.fixture(params=OTHER_HOSTS)

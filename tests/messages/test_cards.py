@@ -3,14 +3,14 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
+from agents_core.engine import typing_indicator
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 from support.sent import sent
 
 from agents_core import AgentApplication, AgentsError, CardFactory, MessageFactory
-from agents_core.engine import typing_indicator
-from agents_core.engine.kinds import parse
+from agents_core.app.kinds import parse
 from agents_core.errors import Declined
 from agents_core.schema.cards import CardAction, HeroCard
 

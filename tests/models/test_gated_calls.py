@@ -3,12 +3,12 @@ import inspect
 import json
 
 import pytest
+from agents_core.flows import delivery
 from support.faulty_storage import contents, overwrite
 from support.model import call
 from support.shop import shop
 from support.workers import until
 
-from agents_core.flows import delivery
 from agents_core.models import Confirmations, as_tools
 from agents_core.proactive import Proactive, keep_references
 

@@ -6,8 +6,8 @@ from parity.common import CARD, add_routes
 
 from agents_core import Activity, AgentApplication, CardFactory, Citation, MessageFactory
 from agents_core.calling import RemoteAgent
-from agents_core.messages.streaming import StreamingResponse
 from agents_core.proactive import Proactive
+from agents_core.replies.streaming import StreamingResponse
 from agents_core.schema import cards
 from agents_core.teams import Dialog, TeamsAgentExtension, TeamsInfo, with_preview
 

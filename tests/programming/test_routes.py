@@ -186,7 +186,7 @@ async def test_a_trace_goes_to_the_emulator_only(serve):
 def test_an_echo_agent_loads_no_optional_part():
     code = "import sys, agents_core; agents_core.AgentApplication(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    optional = ("agents_core.teams", "agents_core.messages", "agents_core.engine.dispatch", "agents_core.schema.cards")
+    optional = ("agents_core.teams", "agents_core.messages", "agents_core.app.dispatch", "agents_core.schema.cards")
     assert [name for name in loaded if name.startswith(optional)] == []
 
 

@@ -5,12 +5,12 @@ import base64
 
 import azure.functions as func
 import pytest
+from agents_core.flows import delivery
 from azure.durable_functions.worker import DurableFunctionsWorker
 from durabletask.internal import orchestrator_service_pb2 as pb
 from support.programs import ROOT
 from support.saved_world import build_agent, histories, read, restore
 
-from agents_core.flows import delivery
 from orchestrations.orchestrators import ORCHESTRATORS
 
 FORMATS = sorted(ROOT.glob("tests/samples/format-*"))

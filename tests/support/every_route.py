@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from agents_core import teams
 from agents_core.agui import client_data, share_state
-from agents_core.engine.kinds import Kind
+from agents_core.app.kinds import Kind
 from agents_core.messages.transcripts import TranscriptLoggerMiddleware
 from agents_core.proactive import keep_references
 from support.programs import ROOT

@@ -6,11 +6,11 @@ import json
 from contextlib import suppress
 
 import pytest
+from agents_core.flows import delivery
 from support.faulty_storage import FaultyStorage, contents
 from support.workers import until
 
 from agents_core import AgentApplication, clock
-from agents_core.flows import delivery
 from agents_core.storage import leases
 from orchestrations import create_app
 

@@ -1,0 +1,99 @@
+"""The events of one run, in an order that a client accepts."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from typing import Literal
+
+from ag_ui import core as ui
+from ag_ui.encoder import EventEncoder
+
+from agents_core.agui.sharing import KIT_KEY
+from agents_core.schema.base import Json
+
+KEEP_ALIVE_SECONDS = 15.0
+
+
+class EventWriter:
+    """Knows what its client holds, and sends only what is new."""
+
+    def __init__(self, state: object) -> None:
+        self.watched = True
+        self.held: set[str] = set()
+        self._state = state
+        self._open: dict[str, str] = {}
+        self._queue: asyncio.Queue[str] = asyncio.Queue()
+        self._encoder = EventEncoder()
+
+    async def stream(self) -> AsyncGenerator[bytes]:
+        try:
+            while True:
+                try:
+                    async with asyncio.timeout(KEEP_ALIVE_SECONDS):
+                        frame = await self._queue.get()
+                except TimeoutError:
+                    frame = ": waiting\n\n"
+                except asyncio.QueueShutDown:
+                    return
+                yield frame.encode()
+        finally:
+            self.watched = False
+
+    def emit(self, event: ui.BaseEvent) -> None:
+        if self.watched:
+            self._queue.put_nowait(self._encoder.encode(event))
+
+    def finish(self, last: ui.BaseEvent) -> None:
+        """What a turn sends after this waits in the thread for the next run."""
+        for message_id in self._open:
+            self.emit(ui.TextMessageEndEvent(message_id=message_id))
+        self.emit(last)
+        self.watched = False
+        self._queue.shutdown()
+
+    def write(self, message_id: str, text: str, role: Literal["user", "assistant"] = "assistant") -> None:
+        """`text` is all of the message so far."""
+        if message_id not in self._open:
+            self.emit(ui.TextMessageStartEvent(message_id=message_id, role=role))
+        if delta := text[len(self._open.get(message_id, "")) :]:
+            self.emit(ui.TextMessageContentEvent(message_id=message_id, delta=delta))
+        self._open[message_id] = text
+
+    def show(self, message: Json) -> None:
+        name, content = message["id"], message.get("content")
+        if name in self.held:
+            return
+        self.held.add(name)
+        if message["role"] == "activity":
+            kind = message["activityType"]
+            self.emit(ui.ActivitySnapshotEvent(message_id=name, activity_type=kind, content=message["content"]))
+        elif message["role"] == "tool":
+            call_id = message["toolCallId"]
+            self.emit(ui.ToolCallResultEvent(message_id=name, tool_call_id=call_id, content=content or "", role="tool"))
+        elif content:
+            self.write(name, content, message["role"])
+            self.emit(ui.TextMessageEndEvent(message_id=name))
+            del self._open[name]
+        for call in message.get("toolCalls", ()):
+            call_id, function = call["id"], call["function"]
+            self.emit(
+                ui.ToolCallStartEvent(tool_call_id=call_id, tool_call_name=function["name"], parent_message_id=name)
+            )
+            self.emit(ui.ToolCallArgsEvent(tool_call_id=call_id, delta=function["arguments"]))
+            self.emit(ui.ToolCallEndEvent(tool_call_id=call_id))
+
+    def show_all(self, messages: list[Json]) -> None:
+        self.held.update(message["id"] for message in messages)
+        self.emit(ui.MessagesSnapshotEvent.model_validate({"messages": messages}))
+
+    def show_event(self, name: str, value: object) -> None:
+        self.emit(ui.CustomEvent(name=name, value=value))
+
+    def show_state(self, state: object, requests: list[Json] | None = None) -> None:
+        """The kit's key is written whole each time, so nothing that a client put under it comes back."""
+        if isinstance(state, dict):
+            state = {key: value for key, value in state.items() if key != KIT_KEY}
+            if requests:
+                state[KIT_KEY] = {"requests": requests}
+        if state != self._state:
+            self._state = state
+            self.emit(ui.StateSnapshotEvent(snapshot=state))

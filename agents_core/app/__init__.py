@@ -1,0 +1,1 @@
+"""What an agent declares: its application, routes, actions, contexts and state."""

@@ -1,0 +1,164 @@
+"""An action: a typed function behind its gates."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from datetime import timedelta
+from functools import cached_property, partial
+from typing import Any, Concatenate, Never, TypedDict
+
+from pydantic import TypeAdapter
+
+from agents_core import clock
+from agents_core.app.arguments import Arguments
+from agents_core.app.context import ActionContext
+from agents_core.app.execution import Execution
+from agents_core.app.policy import Approval, Rule
+from agents_core.app.request import Outcome, Request
+from agents_core.errors import Declined, DefinitionError
+from agents_core.schema.base import Json
+from agents_core.services import require_verified
+
+type Body[**P, R] = Callable[Concatenate[ActionContext, P], Coroutine[Any, Any, R]]
+type ClosedHook = Callable[[ActionContext, Outcome], Awaitable[object]]
+
+
+class OpenActionOptions(TypedDict, total=False):
+    name: str
+    retries: int
+    state: bool
+    retired: Sequence[str | Approval]
+
+
+class ActionOptions(OpenActionOptions, total=False):
+    approval: Approval | Sequence[Approval]
+    sign_in: str
+    after: timedelta | Rule[timedelta]
+
+
+class Action[**P, R]:
+    """A function that `@agent.action` has decorated. Ask for it with `context.start`."""
+
+    def __init__(
+        self,
+        agent: object,
+        body: Body[P, R],
+        *,
+        name: str = "",
+        approval: Approval | Sequence[Approval] = (),
+        sign_in: str = "",
+        after: timedelta | Rule[timedelta] = timedelta(0),
+        retries: int = 0,
+        state: bool = False,
+        retired: Sequence[str | Approval] = (),
+    ) -> None:
+        self.agent = agent
+        self.body = body
+        """The function itself, with no gate. A unit test calls this."""
+        # Not functools.wraps: a framework that follows `__wrapped__` would find the body, and no gate.
+        self.__name__: str = getattr(body, "__name__", repr(body))
+        self.__doc__ = body.__doc__
+        self.name = name or self.__name__
+        self.description = inspect.getdoc(body) or self.name
+        self.title = self.description.splitlines()[0].removesuffix(".")
+        self.arguments = Arguments(self.name, body)
+        self.stages = (approval,) if isinstance(approval, Approval) else tuple(approval)
+        self.retired = (retired,) if isinstance(retired, str | Approval) else tuple(retired)
+        self.sign_in = sign_in
+        self.after = after
+        self.retries = retries
+        self.state = state
+        self.needs_confirmation = False
+        """Whether its user must agree before any model may run it."""
+        self.closed_hook: ClosedHook | None = None
+        problems = self._problems_with_body() + self._problems_with_gates()
+        if problems:
+            raise DefinitionError("AK211", f"The action {self.name} cannot work: {'; '.join(problems)}.")
+
+    def _problems_with_body(self) -> list[str]:
+        problems = [] if inspect.iscoroutinefunction(self.body) else ["it must be an async function"]
+        if isinstance(self.body, partial):
+            problems.append("it cannot be a partial, whose bound values no approver would see")
+        if not inspect.signature(self.body).parameters:
+            problems.append("its first parameter must be the context")
+        for parameter in self.arguments.parameters:
+            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                problems.append(f"{parameter} must be an ordinary named parameter")
+            elif parameter.annotation is parameter.empty:
+                problems.append(f"{parameter.name} needs a type")
+        return problems
+
+    def _problems_with_gates(self) -> list[str]:
+        known = {"context", *(parameter.name for parameter in self.arguments.parameters)}
+        rules = [rule for stage in self.stages for rule in stage.rules]
+        if callable(self.after):
+            rules.append(self.after)
+        problems = [
+            f"a rule asks for {parameter.name}, which is not an argument or context"
+            for rule in rules
+            for parameter in inspect.signature(rule).parameters.values()
+            if parameter.default is parameter.empty and parameter.name not in known
+        ]
+        names = [stage.name for stage in self.stages if stage.name]
+        problems += [f"two stages are named {name}" for name in set(names) if names.count(name) > 1]
+        problems += [f"the stage {name} is both asked and retired" for name in names if name in self.retired]
+        return problems
+
+    @property
+    def has_gate(self) -> bool:
+        return bool(self.stages or self.sign_in or self.after or self.needs_confirmation)
+
+    def __call__(self, context: Never, /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, R]:
+        """An action with a gate cannot be called. Use `await context.start(action, ...)`."""
+        if self.has_gate:
+            raise DefinitionError(
+                "AK229",
+                f"{self.__name__} has a gate, which calling it would skip. "
+                f"Use await context.start({self.__name__}, ...). A unit test can call {self.__name__}.body.",
+            )
+        return self.body(context, *args, **kwargs)
+
+    def closed[H: ClosedHook](self, hook: H) -> H:
+        """Registers what happens on any outcome but `approved`. What it returns replaces the kit's message."""
+        self.closed_hook = hook
+        return hook
+
+    def result_of(self, request: Request) -> R:
+        """What the body returned for an approved request, as the type that it declares."""
+        result: R = self._result_type.validate_json(request.result_json, by_name=True)
+        return result
+
+    @cached_property
+    def _result_type(self) -> TypeAdapter[Any]:
+        declared = inspect.get_annotations(self.body).get("return", Any)
+        return TypeAdapter(self.arguments.types({"result": declared})["result"])
+
+    def new_request(self, execution: Execution, arguments: Json) -> Request:
+        """A request from the user of `execution`, which has yet to be started."""
+        if execution.agent is not self.agent:
+            raise DefinitionError("AK214", "context.start takes a function that this agent's @agent.action made.")
+        requester = execution.principal
+        if self.stages or self.sign_in:
+            require_verified(requester)
+        if self.stages and not requester.object_id:
+            raise Declined("AK215", "That needs approval, so you must be signed in with a work account to ask for it.")
+        return Request(
+            id=execution.next_request_id(),
+            action=self.name,
+            title=self.title,
+            arguments_json=self.arguments.freeze(arguments),
+            requester=requester,
+            reference=execution.reference,
+            created_at=clock.now(),
+            stages=[stage.as_stage(position) for position, stage in enumerate(self.stages)],
+            origin=execution.origin,
+            traceparent=execution.services.telemetry.traceparent(),
+            # The first stage's instance has to exist for `decision` events, so it may as well do all the work.
+            instance="-1" if self.stages and not self.sign_in else "",
+        )
+
+
+class OpenAction[**P, R](Action[P, R]):
+    """An action with no gate, which another action may also call as a plain function."""
+
+    def __call__(self, context: ActionContext, /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, R]:
+        return super().__call__(context, *args, **kwargs)  # type: ignore[arg-type]

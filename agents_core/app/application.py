@@ -1,0 +1,163 @@
+"""An agent: its routes, actions, middleware and hooks."""
+
+from typing import Any, Protocol, Self, Unpack, overload
+
+from agents_core.app.action import Action, ActionOptions, Body, OpenAction, OpenActionOptions
+from agents_core.app.hooks import (
+    ErrorHook,
+    Hooks,
+    Middleware,
+    MiddlewareObject,
+    SignInFailureHook,
+    SignInSuccessHook,
+    as_guard,
+)
+from agents_core.app.routes import Routes
+from agents_core.app.routing import AnyHandler, as_handler
+from agents_core.app.state import StateShape
+from agents_core.endpoint import Endpoint
+from agents_core.errors import DefinitionError
+from agents_core.extension import Extension
+
+
+class _MakesOpenAction(Protocol):
+    def __call__[**P, R](self, body: Body[P, R], /) -> OpenAction[P, R]: ...
+
+
+class _MakesAction(Protocol):
+    def __call__[**P, R](self, body: Body[P, R], /) -> Action[P, R]: ...
+
+
+class _HasRoutes(Protocol):
+    def add_routes(self, routes: Routes) -> None: ...
+
+
+class AgentApplication[S = Any](Routes):
+    """An agent. Its decorators declare routes, actions and hooks, and `create_app` puts it on Azure Functions.
+
+    Args:
+        conversation: The type of conversation state: `dict`, or a pydantic model whose fields all have defaults.
+        user: The type of user state. Without it there is none.
+        typing: Whether a turn that is silent for a second shows that the agent is typing.
+    """
+
+    def __init__(self, *, conversation: type[Any] = dict, user: type[Any] | None = None, typing: bool = True) -> None:
+        super().__init__()
+        self.typing = typing
+        self.conversation_shape = StateShape("conversation", conversation)
+        self.user_shape = None if user is None else StateShape("user", user)
+        self.actions: dict[str, Action[..., Any]] = {}
+        self.hooks = Hooks()
+        self.extensions: dict[str, Extension] = {}
+        self._is_served = False
+
+    @overload
+    def action[**P, R](self, body: Body[P, R], /) -> OpenAction[P, R]: ...
+    @overload
+    def action(self, /, **options: Unpack[OpenActionOptions]) -> _MakesOpenAction: ...
+    @overload
+    def action(self, /, **options: Unpack[ActionOptions]) -> _MakesAction: ...
+    def action(self, body: Any = None, /, **options: Any) -> Any:
+        """Makes an action of an async function: work that runs once, after its gates, and outlives any restart.
+
+        Args:
+            approval: One `Approval`, or a list of them as stages.
+            sign_in: A connection that the requester must be signed in to.
+            after: How long to wait after the last stage. It may be a rule.
+            retries: How many times to run the body again if it raises.
+            state: Whether the body and its `closed` hook get conversation and user state.
+            name: What waiting requests know it by. It defaults to the function's name.
+            retired: Stages that it no longer has, and that waiting requests may skip.
+
+        Example:
+            @agent.action(approval=Approval(by=listed_in("MANAGERS"), need=2))
+            async def refund(context: ActionContext, amount: Decimal) -> str: ...
+        """
+
+        def register[**P, R](body: Body[P, R], /) -> Action[P, R]:
+            is_open = options.keys() <= OpenActionOptions.__optional_keys__
+            action = (OpenAction if is_open else Action)(self, body, **options)
+            if self.actions.setdefault(action.name, action) is not action:
+                raise DefinitionError("AK211", f"Two actions are named {action.name}. Give one a name=.")
+            return action
+
+        return register if body is None else register(body)
+
+    def include(self, handler: _HasRoutes) -> Self:
+        """Adds the routes of an `ActivityHandler`, as fallbacks. It then has this agent's state and actions."""
+        handler.add_routes(self)
+        return self
+
+    def use(self, middleware: Middleware | MiddlewareObject) -> Self:
+        """Adds middleware. It runs around the handler in the order added, and unwinds in reverse."""
+        self.hooks.middleware.append(middleware.on_turn if isinstance(middleware, MiddlewareObject) else middleware)
+        return self
+
+    def middleware[M: Middleware](self, middleware: M) -> M:
+        """`use`, as a decorator."""
+        self.use(middleware)
+        return middleware
+
+    def before_turn[H: AnyHandler](self, hook: H) -> H:
+        """Adds a guard. It returns True to let the turn go on, or False to skip the handler and the later hooks."""
+        self.hooks.before.append(as_guard(hook))
+        return hook
+
+    def after_turn[H: AnyHandler](self, hook: H) -> H:
+        """Adds a hook that runs after a handler that did not raise, before state is saved."""
+        self.hooks.after.append(as_handler(hook))
+        return hook
+
+    def error[H: ErrorHook](self, hook: H) -> H:
+        """Sets what a user is told when a turn fails, in place of a reference to the log. The error is still logged."""
+        self.hooks.error = hook
+        return hook
+
+    def on_sign_in_success[H: SignInSuccessHook](self, hook: H) -> H:
+        """Sets a hook that is called with the context and the sign-in's name, before what was parked resumes."""
+        self.hooks.sign_in_success = hook
+        return hook
+
+    def on_sign_in_failure[H: SignInFailureHook](self, hook: H) -> H:
+        """Sets a hook that takes the context, the sign-in's name and `cancelled`, `expired` or `failed`.
+
+        It is called in place of the kit's message.
+        """
+        self.hooks.sign_in_failure = hook
+        return hook
+
+    def extend(self, extension: Extension) -> None:
+        """Attaches an optional part, unless one of its name is attached."""
+        if extension.name in self.extensions:
+            return
+        if extension.endpoints and self._is_served:
+            raise DefinitionError(
+                "AK231",
+                f"It is too late to add /api/{extension.endpoints[0].name}, which {extension.name} needs. "
+                "Make it before create_app or CloudAdapter.",
+            )
+        self.extensions[extension.name] = extension
+
+    def endpoints_to_serve(self) -> list[Endpoint]:
+        """Those of its extensions. A host asks once, so no more can be added after this."""
+        self._is_served = True
+        return [endpoint for extension in self.extensions.values() for endpoint in extension.endpoints]
+
+    @property
+    def sign_in_names(self) -> list[str]:
+        declared = [route.sign_in for route in self.router] + [action.sign_in for action in self.actions.values()]
+        return sorted(set(filter(None, declared)))
+
+
+class HasApplication(Protocol):
+    """An agent in another style, such as an `ActivityHandler`."""
+
+    @property
+    def application(self) -> AgentApplication: ...
+
+
+type Agent = AgentApplication | HasApplication
+
+
+def as_application(agent: Agent) -> AgentApplication:
+    return agent if isinstance(agent, AgentApplication) else agent.application

@@ -1,0 +1,238 @@
+"""What handlers and actions are given."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Concatenate, Protocol, Self, overload
+
+from agents_core.app.arguments import Arguments
+from agents_core.app.execution import Execution
+from agents_core.app.request import Request
+from agents_core.app.state import TurnState
+from agents_core.channels.connector import Channel
+from agents_core.errors import DefinitionError
+from agents_core.replies.streaming import StreamingResponse
+from agents_core.schema.activity import Activity, ConversationReference
+from agents_core.schema.base import Json
+from agents_core.services import Clients, require_verified
+
+if TYPE_CHECKING:
+    from agents_core.app.files import InputFile
+
+MAX_DOWNLOAD_BYTES = 25_000_000
+
+type OutgoingHook[T] = Callable[[Any, T, Callable[[], Awaitable[Any]]], Awaitable[object]]
+"""Called with the context, what is going out, and a function to await if it should go."""
+
+
+class Startable[**P](Protocol):
+    """What `context.start` takes: a function that `@agent.action` has made an action."""
+
+    arguments: Arguments
+
+    @property
+    def body(self) -> Callable[Concatenate[Any, P], Awaitable[object]]: ...
+
+    def new_request(self, execution: Execution, arguments: Json) -> Request: ...
+
+
+class _State:
+    """`context.state`. Its overloads let `TurnContext[TurnState]`, as the Agents SDK writes it, mean `TurnContext`."""
+
+    @overload
+    def __get__[C, U](self, context: "Context[TurnState[C, U], Any]", owner: object) -> TurnState[C, U]: ...
+    @overload
+    def __get__[C, U](self, context: "Context[C, U]", owner: object) -> TurnState[C, U]: ...
+    def __get__(self, context: Any, owner: object) -> Any:
+        return self if context is None else execution_of(context).state
+
+
+class Context[C = Any, U = Any]:
+    """A person in a conversation, and what the agent can do for them. Handlers and actions each get a kind of it.
+
+    `C` and `U` are the types of conversation and user state.
+    """
+
+    state = _State()
+    """The `conversation`, `user` and `temp` scopes."""
+
+    def __init__(self, execution: Execution) -> None:
+        self._execution = execution
+        self.principal = execution.principal
+        """Who is asking. Decide access by this."""
+        self.reference = execution.reference
+        """Where messages go."""
+
+    @property
+    def runtime(self) -> Clients:
+        """The agent's clients: its credentials, the connector, the token service, Graph and the store."""
+        return self._execution.services
+
+    @property
+    def channel(self) -> Channel:
+        """What messages are sent through, after the hooks."""
+        return self._execution.sender.channel
+
+    @property
+    def responded(self) -> bool:
+        """Whether a message has been sent."""
+        return self._execution.sender.responded
+
+    @property
+    def streaming_response(self) -> StreamingResponse:
+        """A reply that appears while it is written. If it is left open, it is ended when the handler is done."""
+        return self._execution.stream
+
+    async def send_activity(self, activity: Activity | str, *, strict: bool = False) -> str | None:
+        """Sends a message now, and waits out any throttling.
+
+        Args:
+            activity: Text, or an activity such as `MessageFactory` makes.
+            strict: Raise when it is not known to have arrived. Otherwise a message that may have arrived is logged,
+                and one that an outage kept back is sent later.
+
+        Returns:
+            The id by which to update or delete it, if the channel gave one.
+
+        Raises:
+            Unreachable: The user blocked or removed the agent.
+            ChannelError: The channel refused the message.
+        """
+        return await self._execution.sender.send(activity, strict=strict)
+
+    async def send_activities(self, activities: Sequence[Activity | str], *, strict: bool = False) -> list[str | None]:
+        """Sends several messages in order, as `send_activity` does one."""
+        return await self._execution.sender.send_all(activities, strict=strict)
+
+    async def send_trace_activity(self, name: str, value: object = None, value_type: str = "", label: str = "") -> None:
+        """Sends debugging data. Only the Emulator is sent these."""
+        await self.send_activity(Activity(type="trace", name=name, value=value, value_type=value_type, label=label))
+
+    async def update_activity(self, activity: Activity | str, activity_id: str | None = None) -> None:
+        """Replaces a message, named by the id that `send_activity` returned."""
+        await self._execution.sender.update(activity, activity_id)
+
+    async def delete_activity(self, activity_id: str) -> None:
+        """Deletes a message, named by the id that `send_activity` returned."""
+        await self._execution.sender.delete(activity_id)
+
+    def on_send_activities(self, hook: OutgoingHook[list[Activity]]) -> Self:
+        """Adds a hook that sees, and may edit or stop, what this context sends. Hooks run in the order added."""
+        sender = self._execution.sender
+        sender.on_send = (*sender.on_send, partial(hook, self))
+        return self
+
+    def on_update_activity(self, hook: OutgoingHook[Activity]) -> Self:
+        """Adds a hook that sees, and may edit or stop, this context's updates."""
+        sender = self._execution.sender
+        sender.on_update = (*sender.on_update, partial(hook, self))
+        return self
+
+    def on_delete_activity(self, hook: OutgoingHook[ConversationReference]) -> Self:
+        """Adds a hook that sees, and may stop, this context's deletions."""
+        sender = self._execution.sender
+        sender.on_delete = (*sender.on_delete, partial(hook, self))
+        return self
+
+    async def start[**P](self, action: Startable[P], /, *args: P.args, **kwargs: P.kwargs) -> Request:
+        """Asks for an action. It goes to its gates once this handler has returned, and not at all if it raises.
+
+        Args:
+            action: A function that `@agent.action` decorated. Its arguments follow, without the context.
+
+        Raises:
+            Declined: An argument is not valid, or the action has a gate and the user is not verified.
+
+        Example:
+            request = await context.start(refund, amount=Decimal("120"))
+        """
+        if not hasattr(action, "new_request"):
+            raise DefinitionError("AK214", "context.start takes a function that this agent's @agent.action made.")
+        request = action.new_request(self._execution, action.arguments.by_name(args, kwargs))
+        self._execution.start(request)
+        return request
+
+    def require_verified(self) -> None:
+        """Raises `Declined` unless the channel, or the user's own token, proves who they are."""
+        require_verified(self.principal)
+
+    async def find_token(self, name: str) -> str | None:
+        """The user's token for a sign-in, or None if they are not signed in. It asks nobody to sign in."""
+        execution = self._execution
+        if name not in execution.tokens:
+            token = await execution.services.user_tokens(self.principal, name).get()
+            if not token:
+                return None
+            execution.tokens[name] = token
+            execution.secrets.add(token)
+        return execution.tokens[name]
+
+    async def token(self, name: str, scopes: Sequence[str] = ()) -> str:
+        """The user's token for a sign-in. With scopes, here or in the settings, it is exchanged on their behalf."""
+        token = await self.find_token(name)
+        if not token:
+            raise DefinitionError("AK217", f'The user is not signed in. Pass sign_in="{name}" to the route or action.')
+        services = self._execution.services
+        settings = services.settings.sign_in(name)
+        scopes = scopes or settings.scopes
+        if not scopes or services.settings.anonymous:
+            return token
+        credential = services.credential(settings.obo_connection_name)
+        exchanged = await credential.on_behalf_of(token, scopes, self.principal.tenant_id)
+        self._execution.secrets.add(exchanged.token)
+        return exchanged.token
+
+    async def sign_out(self, name: str) -> None:
+        """Has the token service forget the user's token for a sign-in."""
+        self._execution.tokens.pop(name, None)
+        await self.runtime.user_tokens(self.principal, name).sign_out()
+
+    async def graph(self, path: str, *, sign_in: str | None) -> Any:
+        """GETs from Microsoft Graph: as the user through that sign-in, or with None as the agent itself."""
+        token = None if sign_in is None else await self.token(sign_in)
+        return await self.runtime.graph(self.principal.tenant_id, token).get(path)
+
+
+class TurnContext[C = Any, U = Any](Context[C, U]):
+    """What a handler is given: one incoming activity, its sender, and their conversation."""
+
+    def __init__(self, execution: Execution, activity: Activity) -> None:
+        super().__init__(execution)
+        self.activity = activity
+        """What came in."""
+
+    @property
+    def match(self) -> re.Match[str]:
+        """The match of the regular expression that chose the route."""
+        selected = self._execution.selected
+        if not isinstance(selected, re.Match):
+            raise DefinitionError("AK207", "context.match is only set when a regular expression chose the route.")
+        return selected
+
+    async def download_files(
+        self, *, max_bytes: int = MAX_DOWNLOAD_BYTES, hosts: Sequence[str] = ()
+    ) -> "list[InputFile]":
+        """The files and pasted images of this message. `hosts` are places to fetch from besides Microsoft's."""
+        from agents_core.app.files import download_files  # noqa: PLC0415 - only apps that use it pay for the import
+
+        attachments = self.activity.attachments
+        return await download_files(self._execution.services, self.reference, attachments, max_bytes, hosts)
+
+
+class ActionContext[C = Any, U = Any](Context[C, U]):
+    """What an action is given. `principal` is the requester, and messages go to where they asked."""
+
+    def __init__(self, execution: Execution, request: Request) -> None:
+        super().__init__(execution)
+        self.request = request
+        """The request that is being run."""
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same on every run of this request's body. Give it to whatever must not happen twice."""
+        return self.request.id
+
+
+def execution_of(context: Context) -> Execution:
+    """The kit's side of a context."""
+    return context._execution

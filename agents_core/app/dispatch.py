@@ -1,0 +1,134 @@
+"""Makes routes of the `on_*` methods that a class overrides."""
+
+import difflib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Unpack, get_type_hints
+
+from agents_core.app.application import AgentApplication
+from agents_core.app.context import TurnContext, execution_of
+from agents_core.app.kinds import Kind, parse
+from agents_core.app.routes import Routes
+from agents_core.app.routing import Rank, Route, RouteOptions, check_async
+from agents_core.errors import DefinitionError
+from agents_core.schema.activity import Activity
+from agents_core.schema.invoke import InvokeResponse
+
+type Method = Callable[..., Any]
+
+
+def route_options[M: Method](**options: Unpack[RouteOptions]) -> Callable[[M], M]:
+    """Gives an `on_*` method, and those that it leads to, a route's options, such as `sign_in`."""
+
+    def mark(method: M) -> M:
+        vars(method)["route_options"] = options
+        return method
+
+    return mark
+
+
+def under[M: Method](parent: str, kind: Kind) -> Callable[[M], M]:
+    """Has the method named `parent` pass this kind of activity on to the decorated one."""
+
+    def mark(method: M) -> M:
+        vars(method)["branch"] = _Branch(parent, kind, method)
+        return method
+
+    return mark
+
+
+@dataclass(frozen=True)
+class _Branch:
+    parent: str
+    kind: Kind
+    declared: Method
+
+    @property
+    def name(self) -> str:
+        return self.declared.__name__
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        return {name: hint for name, hint in get_type_hints(self.declared).items() if name != "return"}
+
+
+class Dispatcher:
+    """The methods form a tree under `on_turn`. An activity goes down it only as far as something is overridden."""
+
+    _readers: ClassVar[dict[str, Callable[[Activity], object]]] = {}
+    """For parameters, by name, that are not the kind's data."""
+
+    @cached_property
+    def application(self) -> AgentApplication:
+        """What `create_app` serves. For state models or actions, make your own and `include` this handler."""
+        return AgentApplication().include(self)
+
+    async def on_turn(self, context: TurnContext, /) -> object:
+        result = await self._pass_on("on_turn", context)
+        execution = execution_of(context)
+        if execution.result is None:
+            execution.result = result  # an override need not return what super() gave it
+        return result
+
+    def add_routes(self, routes: Routes) -> None:
+        self._check_names()
+        self._add(routes, "on_turn", [], {"rank": Rank.LAST})
+
+    def _add(self, routes: Routes, name: str, path: list[Kind], options: RouteOptions) -> None:
+        """The deepest method's route comes first, so its options are the ones that apply."""
+        method = getattr(self, name)
+        own: RouteOptions = getattr(method, "route_options", RouteOptions())
+        options = options | own
+        for branch in self._branches.get(name, ()):
+            self._add(routes, branch.name, [*path, branch.kind], options)
+        if self._overrides(name):
+
+            def select(context: TurnContext) -> bool:
+                return all(kind.takes(context.activity) for kind in path)
+
+            routes.router.add(Route(select, self.on_turn, name=check_async(method), **options))
+
+    @cached_property
+    def _declared(self) -> dict[str, _Branch]:
+        """A subclass's come first, as they are narrower."""
+        members = (member for cls in type(self).__mro__ for member in vars(cls).values())
+        return {one.name: one for member in members if isinstance(one := getattr(member, "branch", None), _Branch)}
+
+    @cached_property
+    def _branches(self) -> dict[str, list[_Branch]]:
+        branches: dict[str, list[_Branch]] = {}
+        for branch in self._declared.values():
+            branches.setdefault(branch.parent, []).append(branch)
+        return branches
+
+    def _check_names(self) -> None:
+        known = {"on_turn", *self._declared}
+        unknown = [name for name in dir(self) if name.startswith("on_") and name not in known]
+        if never := [n for n in unknown if n.startswith("on_teams_") or difflib.get_close_matches(n, known, 1, 0.9)]:
+            raise DefinitionError(
+                "AK223", f"Nothing would call {', '.join(never)}. Check the spelling, and the class that you extend."
+            )
+
+    def _overrides(self, name: str) -> bool:
+        declared = Dispatcher.on_turn if name == "on_turn" else self._declared[name].declared
+        return getattr(getattr(self, name), "__func__", None) is not declared
+
+    def _wanted(self, name: str, activity: Activity) -> Iterator[_Branch]:
+        for branch in self._branches.get(name, ()):
+            if branch.kind.takes(activity) and (
+                self._overrides(branch.name) or any(self._wanted(branch.name, activity))
+            ):
+                yield branch
+
+    async def _pass_on(self, name: str, context: TurnContext) -> object:
+        if branch := next(self._wanted(name, context.activity), None):
+            return await self._call(branch, context)
+        return InvokeResponse(501) if context.activity.type == "invoke" else None
+
+    async def _call(self, branch: _Branch, context: TurnContext) -> object:
+        arguments = [
+            context if hint is TurnContext else parse(hint, self._readers.get(name, branch.kind.data)(context.activity))
+            for name, hint in branch.parameters.items()
+        ]
+        return branch.kind.answer(await getattr(self, branch.name)(*arguments))

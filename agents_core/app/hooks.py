@@ -1,0 +1,96 @@
+"""The app's code that runs around a handler: middleware and hooks."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol, runtime_checkable
+
+from agents_core.app.context import TurnContext, execution_of
+from agents_core.app.routing import Handler, as_handler
+from agents_core.errors import DefinitionError
+
+type Next = Callable[[], Awaitable[None]]
+type Middleware = Callable[[TurnContext, Next], Awaitable[None]]
+type ErrorHook = Callable[[TurnContext, Exception], Awaitable[object]]
+type SignInSuccessHook = Callable[[TurnContext, str], Awaitable[object]]
+type SignInFailureHook = Callable[[TurnContext, str, str], Awaitable[object]]
+
+
+@runtime_checkable
+class MiddlewareObject(Protocol):
+    async def on_turn(self, context: TurnContext, call_next: Next, /) -> None: ...
+
+
+class Hooks:
+    """All that an agent has registered, apart from its routes and actions."""
+
+    def __init__(self) -> None:
+        self.middleware: list[Middleware] = []
+        self.before: list[Handler] = []
+        self.after: list[Handler] = []
+        self.error: ErrorHook | None = None
+        self.sign_in_success: SignInSuccessHook | None = None
+        self.sign_in_failure: SignInFailureHook | None = None
+
+    async def run_around(self, context: TurnContext, handler: Handler) -> None:
+        """Runs middleware, the `before_turn` hooks, the handler and the `after_turn` hooks."""
+        try:
+            await self._run_from(0, context, handler)
+        except Exception:
+            execution_of(context).caught = None  # an error that gets this far is the caller's to judge
+            raise
+
+    async def _run_from(self, depth: int, context: TurnContext, handler: Handler) -> None:
+        if depth < len(self.middleware):
+            await self.middleware[depth](context, lambda: self._run_from(depth + 1, context, handler))
+            return
+        execution = execution_of(context)
+        execution.caught = None
+        started_before = len(execution.outbox)
+        try:
+            await self._run_handler(context, handler)
+        except Exception as error:
+            # Middleware may catch it, or try again. Half-done work must not commit either way.
+            del execution.outbox[started_before:]
+            execution.caught = error
+            raise
+
+    async def _run_handler(self, context: TurnContext, handler: Handler) -> None:
+        for guard in self.before:
+            if not await guard(context):
+                return
+        execution = execution_of(context)
+        result = await handler(context)
+        if result is not None:
+            execution.result = result
+        await execution.end_open_stream()
+        for hook in self.after:
+            await hook(context)
+
+
+def as_guard(hook: Callable[..., Awaitable[Any]]) -> Handler:
+    """A `before_turn` hook, as a function that says whether the turn goes on."""
+    run = as_handler(hook)
+    only_says_no = _returns_only_false(hook)
+
+    async def guard(context: TurnContext) -> bool:
+        verdict = await run(context)
+        if verdict is None and not only_says_no:
+            name = getattr(hook, "__name__", repr(hook))
+            cause = f"The before_turn hook {name} returned None, so the turn was stopped. Return True or False."
+            raise DefinitionError("AK230", cause)
+        return verdict is None or bool(verdict)
+
+    return guard
+
+
+def _returns_only_false(hook: Callable[..., object]) -> bool:
+    """If so, reaching its end lets the turn go on. From any other hook, None could be meant as a refusal."""
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(hook.__code__)))
+    except (AttributeError, OSError, SyntaxError):
+        return False
+    returned = [node.value for node in ast.walk(tree) if isinstance(node, ast.Return)]
+    is_def = isinstance(tree.body[0], ast.AsyncFunctionDef)
+    return is_def and all(isinstance(value, ast.Constant) and value.value is False for value in returned)

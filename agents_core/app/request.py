@@ -1,0 +1,119 @@
+"""A request to run an action, as it was asked for."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+from pydantic_core import from_json
+
+from agents_core.schema.activity import ConversationReference
+from agents_core.schema.base import Json
+from agents_core.schema.principal import Principal
+from agents_core.storage.base import newest_first
+from agents_core.storage.ledger import Job
+from agents_core.storage.records import Part, Versioned
+
+REQUESTS = "request/"
+UNFINISHED = "open/"
+
+
+class Outcome(StrEnum):
+    """How a request ended. `APPROVED` means that every gate opened and the body returned."""
+
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+    UNDELIVERABLE = "undeliverable"
+    FAILED = "failed"
+
+
+class Stage(Part):
+    """One approval stage of a request, described so that it can be found again in changed code."""
+
+    name: str = ""
+    who: str = ""
+    """A digest of its `by`. Empty if that was never stored."""
+    need: int = 0
+    position: int = 0
+    """Its index in the action's list."""
+
+
+class Request(Versioned):
+    """One call of an action, which `context.start` returns and an action reads as `context.request`.
+
+    It is a copy: it shows how things stood when it was handed over.
+    """
+
+    FORMAT: ClassVar[int] = 2
+
+    format: int = 2
+    id: str
+    """Also the body's idempotency key."""
+    action: str
+    """Empty when an app's own orchestrator asked, and only wants the outcome."""
+    title: str
+    arguments_json: str
+    requester: Principal
+    reference: ConversationReference | None
+    """The conversation in which it was asked for."""
+    created_at: datetime
+    stages: list[Stage] = Field(default_factory=list)
+    """Those that it was made with, then those that deploys added. A stage's number is its place here, from 1."""
+    origin: str = ""
+    """The extension that started it, and that will report how it ends."""
+    traceparent: str = ""
+    instance: str = ""
+    """What follows the id in the name of the Durable instance that drives it."""
+
+    status: Literal["waiting", "running", "done"] = "waiting"
+    """It is `running` from the moment that its body first begins."""
+    outcome: Outcome | None = None
+    result_json: str = "null"
+
+    @property
+    def arguments(self) -> Json:
+        """The frozen arguments, as JSON data."""
+        return dict(from_json(self.arguments_json))
+
+    @property
+    def result(self) -> Any:
+        """What the body returned, as JSON data. `action.result_of(request)` gives it in its own type."""
+        return from_json(self.result_json)
+
+    @property
+    def label(self) -> str:
+        """What people know it by, on its card and in the kit's messages."""
+        return f"#{self.id[:6]}"
+
+    def is_from(self, person: Principal) -> bool:
+        """Whether they are its requester."""
+        requester = self.requester
+        if requester.object_id:
+            return (requester.tenant_id, requester.object_id) == (person.tenant_id, person.object_id)
+        same_id = (requester.id_namespace, requester.id) == (person.id_namespace, person.id)
+        return bool(person.id) and same_id and requester.verified == person.verified
+
+    @property
+    def instance_id(self) -> str:
+        return self.id + self.instance
+
+    @property
+    def orchestration(self) -> str:
+        """The one that runs as `instance_id`."""
+        return "approval" if self.instance else "action"
+
+    @property
+    def unfinished_key(self) -> str:
+        """The key that lists it for the sweep, for as long as it has anything left to do."""
+        return f"{UNFINISHED}{newest_first(self.created_at)}/{self.id}"
+
+    def as_job(self) -> Job:
+        return Job(
+            orchestration=self.orchestration,
+            id=self.instance_id,
+            key=REQUESTS + self.id,
+            record=self.model_dump_json(),
+            marks=[self.unfinished_key],
+        )

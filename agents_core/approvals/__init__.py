@@ -1,1 +1,0 @@
-"""Ballots: who may vote, what they see, and what their votes come to."""

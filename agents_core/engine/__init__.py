@@ -1,1 +1,0 @@
-"""What an agent declares, and how one turn of it runs."""

@@ -1,1 +1,0 @@
-"""The paths that join turns, approvals and sign-ins."""

@@ -1,0 +1,1 @@
+"""How the app's code writes to a conversation: sending, streaming and the typing indicator."""

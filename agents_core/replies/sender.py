@@ -1,0 +1,128 @@
+"""Sends the app's messages to one conversation."""
+
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from agents_core.channels.connector import Channel, InlineReplies
+from agents_core.errors import ChannelError, DefinitionError
+from agents_core.replies.typing_indicator import TypingIndicator
+from agents_core.schema.activity import Activity, ConversationReference, as_activity
+from agents_core.services import Services
+
+MAX_DEFERRED_BYTES = 200_000
+
+type Hook[T] = Callable[[T, Callable[[], Awaitable[Any]]], Awaitable[object]]
+"""Called with what is going out, and a function to await if it should go."""
+
+logger = logging.getLogger(__name__)
+
+
+class Sender:
+    """Passes each message through the app's hooks to the channel."""
+
+    def __init__(self, services: Services, reference: ConversationReference, answering: Activity | None) -> None:
+        self.services = services
+        self.reference = reference
+        self.answering = answering
+        """The incoming activity, in a turn."""
+        self.channel: Channel = services.channel(reference)
+        self.responded = False
+        self.invoke_response: Activity | None = None
+        """An invoke's answer, if it was sent as an activity."""
+        self.can_defer = False
+        """Whether the work will commit `deferred`, so that they are sent later."""
+        self.deferred: list[str] = []
+        """The JSON of each message that an outage kept back."""
+        self.on_send: Sequence[Hook[list[Activity]]] = ()
+        self.on_update: Sequence[Hook[Activity]] = ()
+        self.on_delete: Sequence[Hook[ConversationReference]] = ()
+        self._typing: TypingIndicator | None = None
+
+    @property
+    def is_on_connector(self) -> bool:
+        """Whether messages go to a channel's service, and not into an HTTP response or to a part of the kit."""
+        return not isinstance(self.channel, InlineReplies) and not self.reference.service_url.startswith("kit:")
+
+    def start_typing(self) -> None:
+        if self.is_on_connector and not self.reference.caller:
+            self._typing = TypingIndicator(self.services, self.channel, self.reference.channel_id)
+
+    def stop_typing(self) -> None:
+        if self._typing:
+            self._typing.stop()
+            self._typing = None
+
+    async def send(self, activity: Activity | str, *, strict: bool = False) -> str | None:
+        ids = await self.send_all([activity], strict=strict)
+        return ids[0] if ids else None
+
+    async def send_all(self, activities: Sequence[Activity | str], *, strict: bool = False) -> list[str | None]:
+        outgoing = [as_activity(activity) for activity in activities]
+        if self.on_send:
+            outgoing = [activity.model_copy(deep=True) for activity in outgoing]  # a hook may edit them
+        ids: list[str | None] = []
+
+        async def send_each() -> list[str | None]:
+            for activity in outgoing:
+                ids.append(await self._send_one(activity, strict=strict))
+            return ids
+
+        await _through(self.on_send, outgoing, send_each)
+        return ids
+
+    async def _send_one(self, activity: Activity, *, strict: bool) -> str | None:
+        if activity.type == "invokeResponse" and self.answering:
+            self.invoke_response = activity
+            return None
+        if activity.type == "trace" and self.reference.channel != "emulator":
+            return None
+        if activity.type == "message":
+            self.stop_typing()
+        if self.deferred and not strict and self._defer(activity):  # so that messages keep their order
+            return None
+        try:
+            sent = await self.channel.send(activity)
+        except ChannelError as error:
+            if strict:
+                raise
+            if error.may_have_landed:
+                # The user may have read it, so dropping the turn's changes could make it a lie.
+                logger.warning("A reply may not have arrived, and is not sent again. %s", error)
+            elif error.retryable and self._defer(activity):
+                logger.warning("A reply could not be sent, and will be when its work has ended. %s", error)
+            else:
+                raise
+            return None
+        self.responded |= activity.type == "message"
+        return sent
+
+    def _defer(self, activity: Activity) -> bool:
+        """False if it cannot be kept."""
+        text = activity.to_json()
+        if not self.can_defer or sum(len(one.encode()) for one in (*self.deferred, text)) > MAX_DEFERRED_BYTES:
+            return False
+        if activity.type != "typing":
+            self.deferred.append(text)
+        self.responded |= activity.type == "message"
+        return True
+
+    async def update(self, activity: Activity | str, activity_id: str | None = None) -> None:
+        activity = as_activity(activity)
+        target = activity_id or activity.id
+        if not target:
+            raise DefinitionError("AK206", "update_activity needs the id that send_activity returned.")
+        updated = activity.model_copy(update={"id": target}, deep=bool(self.on_update))
+        await _through(self.on_update, updated, lambda: self.channel.update(target, updated))
+
+    async def delete(self, activity_id: str) -> None:
+        if not activity_id:
+            raise DefinitionError("AK206", "delete_activity needs the id that send_activity returned.")
+        place = self.reference.model_copy(update={"activity_id": activity_id})
+        await _through(self.on_delete, place, lambda: self.channel.delete(activity_id))
+
+
+def _through[T](hooks: Sequence[Hook[T]], outgoing: T, last: Callable[[], Awaitable[Any]]) -> Awaitable[Any]:
+    if not hooks:
+        return last()
+    return hooks[0](outgoing, lambda: _through(hooks[1:], outgoing, last))

@@ -1,0 +1,157 @@
+"""The streaming protocol: how each channel is paced, and what is done when one refuses."""
+
+import logging
+import uuid
+
+from agents_core import clock
+from agents_core.channels.retries import NEVER, retrying
+from agents_core.errors import ChannelError
+from agents_core.replies.sender import Sender
+from agents_core.schema.activity import Activity, Entity
+from agents_core.schema.base import Json
+from agents_core.schema.labels import Labels
+
+INTERVALS = {"msteams": 1.0, "webchat": 0.5, "directline": 0.5}
+COPILOT_IDLE_SECONDS = 35.0
+COPILOT_LIFE_SECONDS = 105.0
+MAX_TEAMS_BYTES = 72_000  # of UTF-16. Teams advises 80,000 for the whole activity
+
+logger = logging.getLogger(__name__)
+
+
+class StreamWire:
+    def __init__(self, sender: Sender) -> None:
+        self._sender = sender
+        activity = sender.answering
+        self._interval: float | None = getattr(sender.channel, "stream_interval", None)
+        on_connector = self._interval is None and sender.is_on_connector
+        self._teams = on_connector and sender.reference.channel == "msteams"
+        self._copilot = self._teams and activity is not None and activity.sub_channel.upper() == "COPILOT"
+        # Teams streams only answers, not for agentic identities, and not in every group. Copilot claims to be one.
+        shared = sender.reference.conversation.is_shared and not self._copilot
+        answering = activity is not None and activity.type in ("message", "invoke") and not activity.is_agentic
+        if on_connector and (not self._teams or (answering and not shared)):
+            self._interval = INTERVALS.get(sender.reference.channel)
+        self.live = self._interval is not None
+        self.cancelled = False
+        self._expired = False
+        self._id: str | None = None
+        self._sequence = 0
+        self._opened = self._next = 0.0
+
+    @property
+    def pause(self) -> float:
+        """Seconds until the channel takes another update."""
+        return max(0, self._next - clock.monotonic())
+
+    @property
+    def longest_silence(self) -> float | None:
+        """Seconds for which the stream may stay silent."""
+        if not (self._copilot and self._id):
+            return None
+        return min(COPILOT_IDLE_SECONDS, self._opened + COPILOT_LIFE_SECONDS - clock.monotonic())
+
+    async def show(self, text: str, status: str) -> None:
+        """Shows all the text so far, or the status if there is none."""
+        text = self._pages(text)[0]
+        try:
+            if self.longest_silence is not None and self.longest_silence <= 0:
+                await self._leave_copilot(text)
+            elif text.strip():
+                await self._update("streaming", text)
+            elif status.strip():
+                await self._update("informative", status)
+        except ChannelError as error:
+            self._note(error)
+            # A lost update costs nothing, since the next one holds its text.
+            self.live &= bool(self._id) and (error.retryable or error.may_have_landed)
+
+    async def _update(self, kind: str, text: str) -> None:
+        self._sequence += 1
+        if not self._teams:
+            self._id = self._id or str(uuid.uuid4())
+        info = self._info(kind, {"streamSequence": self._sequence})
+        update = Activity(type="typing", text=text, entities=[info])
+        if not self._teams and self._sequence == 1:
+            update.id = self._id
+        try:
+            with retrying(NEVER):
+                sent = await self._sender.send(update, strict=True)
+        finally:
+            self._next = clock.monotonic() + (self._interval or 0)
+        if not self._id:
+            self._id = sent
+            self._opened = clock.monotonic()
+            self.live = bool(sent)
+
+    async def _leave_copilot(self, text: str) -> None:
+        """Copilot drops a stream at two minutes. This one is closed first, and the answer follows as a new message."""
+        last = self._final(
+            Activity(type="message", text=f"{text}\n\nStill working. The answer will follow."), "timeout"
+        )
+        self.live = False
+        self._id = None
+        await self._sender.send(last, strict=True)
+
+    async def close(self, message: Activity, labels: Labels, *, failed: bool) -> None:
+        """Text that is too long for one message goes on in others."""
+        *pages, last = self._pages(message.text)
+        messages = [Activity(type="message", text=page) for page in pages] + [message.model_copy(update={"text": last})]
+        for one in map(labels.on, messages):
+            if self.cancelled:
+                return
+            if self._id:
+                await self._close_stream(one, self._id, "error" if failed else "success")
+            elif one.text.strip() or one.attachments:
+                await self._sender.send(one)
+            self._id = None
+
+    async def _close_stream(self, message: Activity, stream_id: str, result: str) -> None:
+        if not self._teams:
+            await self._sender.send(self._final(message, result))
+            return
+        if not message.text.strip() and not message.attachments:
+            message.text = "…"  # Teams does not take an empty message, and the status would stay on show
+        unsure = False
+        await clock.back_off(self.pause)
+        if not self._expired:
+            try:
+                await self._sender.send(self._final(message, result), strict=True)
+                return
+            except ChannelError as error:
+                self._note(error)
+                unsure = error.may_have_landed
+        if not self.cancelled:
+            await self._replace(message, stream_id, unsure=unsure)
+
+    async def _replace(self, message: Activity, stream_id: str, *, unsure: bool) -> None:
+        try:
+            await self._sender.update(message, stream_id)
+            self._sender.responded = True
+        except ChannelError as error:
+            if unsure or error.may_have_landed:
+                logger.warning("The end of a stream may not have arrived, and is not sent again. %s", error)
+            else:
+                await self._sender.send(message)
+
+    def _note(self, error: ChannelError) -> None:
+        # Teams gives every refusal one code, and tells them apart only in words.
+        said = error.message.lower()
+        self.cancelled |= "canceled by user" in said or "cancelled by user" in said
+        self._expired |= "exceeded streaming time" in said
+        logger.info("A stream's update was not taken. %s", error)
+
+    def _final(self, message: Activity, result: str) -> Activity:
+        entities = [self._info("final", {"streamResult": result}), *message.entities]
+        return message.model_copy(update={"entities": entities})
+
+    def _info(self, kind: str, fields: Json) -> Entity:
+        known = {"streamId": self._id} if self._id else {}
+        return Entity.model_validate({"type": "streaminfo", "streamType": kind} | known | fields)
+
+    def _pages(self, text: str) -> list[str]:
+        pages = []
+        while self._teams and len(data := text[:MAX_TEAMS_BYTES].encode("utf-16-le", "replace")) > MAX_TEAMS_BYTES:
+            pages.append(data[:MAX_TEAMS_BYTES].decode("utf-16-le", "ignore"))
+            text = text[len(pages[-1]) :]
+        return [*pages, text]

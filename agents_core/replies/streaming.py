@@ -1,0 +1,149 @@
+"""A reply that appears while it is being written."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+
+from agents_core import clock
+from agents_core.errors import DefinitionError
+from agents_core.replies.sender import Sender
+from agents_core.replies.stream_wire import StreamWire
+from agents_core.schema.activity import Activity, Attachment
+from agents_core.schema.labels import Citation, FeedbackType, Labels
+
+MAX_INFORMATIVE_CHARACTERS = 1000
+
+
+class StreamingResponse:
+    """Queue text as fast as it comes. Where the channel cannot stream, it all goes as one message at the end."""
+
+    def __init__(self, sender: Sender) -> None:
+        self._sender = sender
+        self._begin()
+
+    def _begin(self) -> None:
+        self._wire = StreamWire(self._sender)
+        self._chunks: list[str] = []
+        self._status = ""
+        self._attachments: list[Attachment] = []
+        self._labels = Labels()
+        self._feedback = False
+        self._feedback_type: FeedbackType = "default"
+        self._ended = False
+        self._changed = asyncio.Event()
+        self._sent = asyncio.Event()
+        self._sent.set()
+        self._pump: asyncio.Task[None] | None = None
+
+    @property
+    def is_streaming_channel(self) -> bool:
+        return self._wire.live
+
+    @property
+    def cancelled(self) -> bool:
+        """The user pressed Stop. Nothing more is sent, so stop producing."""
+        return self._wire.cancelled
+
+    def get_message(self) -> str:
+        if len(self._chunks) > 1:
+            self._chunks = ["".join(self._chunks)]
+        return "".join(self._chunks)
+
+    def queue_informative_update(self, text: str) -> None:
+        """A status line such as "Searching…", shown until the first text."""
+        self._check_open()
+        self._status = text[:MAX_INFORMATIVE_CHARACTERS]
+        if not self._chunks and text.strip():
+            self._wake()
+
+    def queue_text_chunk(self, text: str, citations: Sequence[Citation] | None = None) -> None:
+        self._check_open()
+        if citations:
+            self.set_citations(citations)
+        if text:
+            self._chunks.append(text)
+            self._wake()
+
+    def set_citations(self, citations: Sequence[Citation]) -> None:
+        self._labels.citations = list(citations)
+
+    def set_attachments(self, attachments: Sequence[Attachment]) -> None:
+        self._attachments = list(attachments)
+
+    def add_attachment(self, attachment: Attachment) -> None:
+        self._attachments.append(attachment)
+
+    def set_generated_by_ai_label(self, enabled: bool = True) -> None:
+        self._labels.generated_by_ai = enabled
+
+    def set_sensitivity_label(self, name: str, description: str = "") -> None:
+        self._labels.sensitivity = name
+        self._labels.sensitivity_description = description
+
+    def set_feedback_loop(self, enabled: bool = True) -> None:
+        self._feedback = enabled
+
+    def set_feedback_loop_type(self, kind: FeedbackType) -> None:
+        self._feedback_type = kind
+
+    async def wait_for_queue(self) -> None:
+        """Returns once the channel has been given all that is queued."""
+        if not self._sent.is_set():
+            await clock.back_off(self._wire.pause)
+        await self._sent.wait()
+
+    async def end_stream(self, *, failed: bool = False) -> None:
+        """Sends the whole message. A second call does nothing."""
+        if self._ended:
+            return
+        self._ended = True
+        self._changed.set()
+        if self._pump:
+            await self._pump
+        self._labels.feedback = self._feedback_type if self._feedback else None
+        message = Activity(type="message", text=self.get_message())
+        message.attachments.extend(self._attachments)
+        await self._wire.close(message, self._labels, failed=failed)
+
+    async def reset(self) -> None:
+        """Ends this message, and begins another."""
+        await self.end_stream()
+        self._begin()
+
+    def abandon(self) -> None:
+        """Stops with no last message, when the work is cancelled and will be redone elsewhere."""
+        self._ended = True
+        if self._pump:
+            self._pump.cancel()
+
+    def _check_open(self) -> None:
+        if self._ended:
+            raise DefinitionError("AK220", "The stream has ended. Await its reset() to begin another message.")
+
+    def _wake(self) -> None:
+        if self._wire.live and not (self._pump and self._pump.done()):
+            self._sender.stop_typing()
+            self._changed.set()
+            self._sent.clear()
+            # Not eager: a reply that is complete before anything is awaited needs no stream.
+            self._pump = self._pump or asyncio.create_task(self._run())
+
+    async def _run(self) -> None:
+        try:
+            while self._wire.live and not self._ended:
+                await self._wait(self._wire.longest_silence)
+                while (pause := self._wire.pause) and not self._ended:
+                    self._changed.clear()
+                    await self._wait(pause)
+                self._changed.clear()
+                if not self._ended:
+                    await self._wire.show(self.get_message(), self._status)
+                if not self._changed.is_set():
+                    self._sent.set()
+        finally:
+            self._sent.set()
+
+    async def _wait(self, seconds: float | None) -> None:
+        with suppress(TimeoutError):
+            async with clock.timeout(seconds) if seconds is not None else nullcontext():
+                await self._changed.wait()

@@ -1,0 +1,41 @@
+"""Ready-made rules for `by=` and `escalate_to=`."""
+
+from collections.abc import Awaitable, Callable
+
+from agents_core.app.context import ActionContext, execution_of
+from agents_core.channels.rest import segment
+from agents_core.errors import ChannelError, SettingsError
+from agents_core.settings import normalise, split_list
+
+
+def listed_in(setting: str) -> Callable[[ActionContext], list[str]]:
+    """The object ids in an app setting, separated by commas."""
+
+    def listed_approvers(context: ActionContext) -> list[str]:
+        ids = normalise(execution_of(context).services.environ).get(setting.upper())
+        if not ids:
+            raise SettingsError("AK102", f"Set {setting} to the approvers' Entra object ids.")
+        return split_list(ids)
+
+    return listed_approvers
+
+
+def members_of(group_id: str) -> Callable[[ActionContext], Awaitable[list[str]]]:
+    """The users in an Entra group and its nested groups. The agent needs the Graph role GroupMember.Read.All."""
+
+    async def group_members(context: ActionContext) -> list[str]:
+        path = f"groups/{segment(group_id.strip())}/transitiveMembers/microsoft.graph.user?$select=id&$top=999"
+        return [user["id"] async for user in context.runtime.graph(context.principal.tenant_id).items(path)]
+
+    return group_members
+
+
+async def requesters_manager(context: ActionContext) -> list[str]:
+    """The requester's manager in Entra. The agent needs the Graph role User.Read.All."""
+    try:
+        manager = await context.graph(f"users/{segment(context.principal.object_id)}/manager?$select=id", sign_in=None)
+    except ChannelError as error:
+        if error.status == 404:
+            return []
+        raise
+    return [manager["id"]]

@@ -1,0 +1,63 @@
+"""Empty records whose keys list ballots, newest first, so that a page costs the same however many there are.
+
+Each person has a list of all their ballots. Open ones are in one list for the tenant, under keys that say who is likely
+to have a part in them. So a stage costs one write for each person, and closing it costs one delete.
+"""
+
+import asyncio
+import itertools
+from collections.abc import Iterable
+from datetime import datetime
+
+from agents_core.storage.base import digest, newest_first
+from agents_core.storage.records import Mark, Records
+
+EVERYONE = ""
+_WRITES_AT_ONCE = 32
+
+
+def index_prefix(tenant: str, person: str, *, only_open: bool) -> str:
+    """The prefix of one person's ballots, or of `EVERYONE`'s. Filter an open list with `may_concern`."""
+    if only_open:
+        return f"index/{digest(tenant, EVERYONE)}/open/"
+    return f"index/{digest(tenant, person)}/all/"
+
+
+def listing_keys(tenant: str, people: Iterable[str], opened_at: datetime, ballot_id: str) -> list[str]:
+    name = f"{newest_first(opened_at)}/{ballot_id}"
+    return [index_prefix(tenant, person, only_open=False) + name for person in dict.fromkeys([EVERYONE, *people])]
+
+
+def open_key(tenant: str, people: Iterable[str], opened_at: datetime, ballot_id: str) -> str:
+    bloom_filter = 0
+    for person in people:
+        bloom_filter |= _bits(person)
+    return f"{index_prefix(tenant, EVERYONE, only_open=True)}{newest_first(opened_at)}/{bloom_filter:x}/{ballot_id}"
+
+
+def may_concern(key: str, person: str) -> bool:
+    """False only if the person surely has no part in the ballot. A key with no filter may concern anyone."""
+    parts = key.split("/")
+    if person == EVERYONE or len(parts) < 6:
+        return True
+    return int(parts[4], 16) & _bits(person) == _bits(person)
+
+
+def ballot_id_in(key: str) -> str:
+    return key.rpartition("/")[2]
+
+
+def _bits(person: str) -> int:
+    """Three of the filter's 256."""
+    first, second, third = bytes.fromhex(digest(person))[:3]
+    return 1 << first | 1 << second | 1 << third
+
+
+async def write_keys(records: Records, keys: Iterable[str]) -> None:
+    for batch in itertools.batched(keys, _WRITES_AT_ONCE, strict=False):
+        await asyncio.gather(*(records.create(key, Mark()) for key in batch))
+
+
+async def delete_keys(records: Records, keys: Iterable[str]) -> None:
+    for batch in itertools.batched(keys, _WRITES_AT_ONCE, strict=False):
+        await asyncio.gather(*(records.delete(Mark, key) for key in batch))

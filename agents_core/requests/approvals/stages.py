@@ -1,0 +1,94 @@
+"""Takes a request through the stages that it was made with, and those of the code that is running."""
+
+from contextlib import suppress
+from typing import Any
+
+from agents_core import clock
+from agents_core.app.action import Action
+from agents_core.app.policy import Approval, Approvers
+from agents_core.errors import AgentsError
+from agents_core.requests.app_code import Failed, Held, call_rule, reason_for
+from agents_core.requests.approvals.ballot import Ballot
+from agents_core.requests.approvals.matching import Match, is_in_doubt, match_stages
+from agents_core.requests.approvals.opening import new_ballot, other_people, retired_ballot
+from agents_core.requests.record import RequestRecord
+from agents_core.requests.run import Run
+from agents_core.requests.wording import because
+
+
+async def fit_stages(run: Run, action: Action[..., Any]) -> Match:
+    """Closes the stages that the app has retired. Raises `Held` if one that is still to come is not in the code.
+
+    A stage that has opened needs no code, since its ballot has all of its rules.
+    """
+    match = match_stages(run.request.stages, action.stages, action.retired, await _same_people(run, action))
+    for number in match.retired:
+        _retire(run, number)
+    for number in match.missing:
+        if run.request.entry(str(number)) is None:
+            raise Held(because("unknown_stage", stage=run.request.stages[number - 1].name or number))
+    return match
+
+
+async def _same_people(run: Run, action: Action[..., Any]) -> dict[int, set[int]]:
+    """Empty unless a deploy has left it unclear which of the code's stages a ballot is."""
+    request = run.request
+    doubtful = {
+        int(entry.name): set(entry.approvers)
+        for entry in request.journal
+        if isinstance(entry, Ballot) and is_in_doubt(request.stages[int(entry.name) - 1], action.stages)
+    }
+    if not doubtful:
+        return {}
+    today = {}
+    for position, policy in enumerate(action.stages):
+        with suppress(AgentsError, TypeError, Failed):  # if its stage is ever opened, that reports it
+            today[position] = set(other_people(request, await _people(run, action, policy.by, quietly=True)))
+    return {
+        number: {position for position, people in today.items() if people == approvers}
+        for number, approvers in doubtful.items()
+    }
+
+
+def _retire(run: Run, number: int) -> None:
+    ballot = run.request.entry(str(number))
+    now = clock.now()
+    if isinstance(ballot, Ballot):
+        run.update(ballot, lambda latest: latest.retire(now))
+    else:
+        retired = retired_ballot(number)
+        run.change(lambda request: request.add(retired))
+
+
+async def open_next_stage(run: Run, action: Action[..., Any], match: Match) -> bool:
+    """False if every stage has passed or does not apply. `when` is asked each time, as a deploy may change it."""
+    for position, policy in enumerate(action.stages):
+        number = match.numbers.get(position, len(run.request.stages) + 1)
+        if run.request.entry(str(number)):
+            continue
+        if policy.when is None or await call_rule(run, action, policy.when):
+            await _open(run, action, policy, position, number)
+            return True
+    return False
+
+
+async def _open(run: Run, action: Action[..., Any], policy: Approval, position: int, number: int) -> None:
+    approvers = await _people(run, action, policy.by)
+    escalate_to = await _people(run, action, policy.escalate_to)
+    try:
+        ballot = new_ballot(run.request, number, policy, approvers, escalate_to)
+    except Exception as error:
+        raise Failed(reason_for(run.request, error)) from None
+
+    def add(request: RequestRecord) -> None:
+        if request.outcome is None:
+            # From now on the stage is known by the policy that its votes were cast under.
+            request.stages[number - 1 : number] = [policy.as_stage(position)]
+            request.instance = f"-{number}"
+            request.add(ballot)
+
+    run.change(add)
+
+
+async def _people(run: Run, action: Action[..., Any], people: Approvers, *, quietly: bool = False) -> Any:
+    return await call_rule(run, action, people, quietly=quietly) if callable(people) else people

@@ -1,0 +1,74 @@
+"""People's text on a card: shown as text, all of it, and within the size that Teams takes."""
+
+import json
+import re
+import unicodedata
+from functools import lru_cache
+
+from agents_core.schema.base import Json
+
+# Teams takes about 50,000 characters of JSON. The arguments and the comments share what the card's frame leaves.
+_ARGUMENTS_SIZE = 24_000
+_COMMENT_SIZE = 2_000
+_BETWEEN_BRACES = re.compile(r"(?<=\{)(?=\{)")
+_HAIR_SPACE = "\u200a"
+
+
+def plain_text(text: str, **style: object) -> Json:
+    """A TextRun has no Markdown. It does expand `{{DATE()}}`, so the braces go in separate runs."""
+    visible = text if text.isprintable() else "".join(_spelt_out(one) if _is_hidden(one) else one for one in text)
+    return _text_block(_BETWEEN_BRACES.split(visible), style)
+
+
+def labelled_row(label: str, value: str) -> Json:
+    columns = [("110px", plain_text(label, weight="Bolder")), ("stretch", plain_text(value))]
+    return {
+        "type": "ColumnSet",
+        "spacing": "Small",
+        "columns": [{"type": "Column", "width": width, "items": [item]} for width, item in columns],
+    }
+
+
+def remark(text: str) -> Json:
+    """A line in the background, such as a voter's comment."""
+    block = plain_text(text, isSubtle=True)
+    return block if size_of(block) <= _COMMENT_SIZE else _dense_text(text, isSubtle=True)
+
+
+@lru_cache(16)  # every reader's card has the same ones
+def argument_rows(arguments_json: str) -> tuple[Json, ...]:
+    arguments = {name: as_shown(value) for name, value in json.loads(arguments_json).items()}
+    rows = tuple(labelled_row(name, value) for name, value in arguments.items())
+    if size_of(rows) <= _ARGUMENTS_SIZE:
+        return rows
+    return (_dense_text(arguments_json),)
+
+
+def as_shown(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def size_of(part: object) -> int:
+    return len(json.dumps(part, ensure_ascii=False, separators=(",", ":")))
+
+
+def without_hidden(text: str) -> str:
+    return "".join("\ufffd" if _is_hidden(one) else one for one in text)
+
+
+def _dense_text(text: str, **style: object) -> Json:
+    """As safe as `plain_text`, and at most twice the size of the text, whatever is in it."""
+    return _text_block([_BETWEEN_BRACES.sub(_HAIR_SPACE, without_hidden(text))], style)
+
+
+def _text_block(runs: list[str], style: Json) -> Json:
+    return {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": run} | style for run in runs]}
+
+
+def _is_hidden(character: str) -> bool:
+    """A direction override could make an approver read 021 where 120 is stored."""
+    return unicodedata.category(character) in ("Cc", "Cf") and character not in "\n\r\t\u200c\u200d"
+
+
+def _spelt_out(character: str) -> str:
+    return f"\\u{ord(character):04x}"

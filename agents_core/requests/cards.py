@@ -1,0 +1,68 @@
+"""A request's card, as each of its readers sees it. It shows how the whole request stands."""
+
+from agents_core.requests.card_text import argument_rows, labelled_row, plain_text
+from agents_core.requests.journal import Button, CardPart
+from agents_core.requests.mailbox import REQUESTER
+from agents_core.requests.record import RequestRecord
+from agents_core.requests.wording import words
+from agents_core.schema.activity import Activity, card_message
+from agents_core.schema.base import Json
+from agents_core.schema.invoke import ADAPTIVE_CARD, KIT_VERB
+
+_MAX_REFRESH_USERS = 60
+
+
+def card_activity(request: RequestRecord, reader: str) -> Activity:
+    return card_message(ADAPTIVE_CARD, request_card(request, reader))
+
+
+def request_card(request: RequestRecord, reader: str, notice: str = "") -> Json:
+    parts = [entry.card_part(request, reader) for entry in request.journal]
+    heading = f" ({parts[-1].heading})" if parts and parts[-1].heading else ""
+    requester = request.requester
+    body = [
+        plain_text(request.title + heading, size="Large", weight="Bolder"),
+        *argument_rows(request.arguments_json),
+        labelled_row("Asked by", requester.name[:100] or requester.object_id or "The agent") | {"separator": True},
+        labelled_row("Request", request.label),
+        _standing(request),
+        *(row for part in parts for row in part.rows),
+    ]
+    if notice:
+        body.append(plain_text(notice, weight="Bolder"))
+    body += [field for part in parts for field in part.inputs]
+    card: Json = {"type": "AdaptiveCard", "version": "1.4", "body": body}
+    return card if request.outcome else card | _controls(request, reader, parts)
+
+
+def _standing(request: RequestRecord) -> Json:
+    if request.outcome:
+        return labelled_row("Outcome", request.outcome.capitalize())
+    if request.hold and request.hold.announced:
+        return labelled_row("Status", words("stands.held", why=request.why))
+    waiting = request.open_entries
+    return labelled_row("Status", waiting[0].waiting_for if waiting else words("stands.running"))
+
+
+def _controls(request: RequestRecord, reader: str, parts: list[CardPart]) -> Json:
+    # Other channels have no Action.Execute. An approval's buttons go only to Teams.
+    in_teams = reader != REQUESTER or (request.reference is not None and request.reference.channel == "msteams")
+    whole_request = {"entry": request.id}
+    buttons = [button for part in parts for button in part.buttons]
+    if reader == REQUESTER and request.can_be_cancelled and all(part.can_cancel for part in parts):
+        buttons.append(Button("Cancel request", "cancel", whole_request, as_message=not in_teams))
+    controls: Json = {"actions": [_action(button) for button in buttons]}
+    if in_teams and not any(button.as_message for button in buttons):
+        watchers = [watcher for part in parts for watcher in part.watchers]
+        watchers = watchers or [request.requester.id if reader == REQUESTER else reader]
+        refresh = _action(Button("Refresh", "refresh", whole_request))
+        controls["refresh"] = {"action": refresh, "userIds": watchers[:_MAX_REFRESH_USERS]}
+    return controls
+
+
+def _action(button: Button) -> Json:
+    verb = KIT_VERB + button.verb
+    shown = {"title": button.title, "style": button.style}
+    if button.as_message:
+        return {"type": "Action.Submit", "data": button.data | {"verb": verb}} | shown
+    return {"type": "Action.Execute", "verb": verb, "data": button.data} | shown

@@ -1,0 +1,78 @@
+"""The cards and messages that the kit owes people about one request. They stay here until they are delivered."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from agents_core.requests.wording import Reason
+from agents_core.storage.records import Part
+
+REQUESTER = "@requester"
+"""The reader in the conversation where the request was made. Others are object ids, or a chat."""
+_CHAT = "@chat:"
+
+
+def chat_reader(conversation_id: str) -> str:
+    return _CHAT + conversation_id
+
+
+def chat_of(reader: str) -> str:
+    """The id of the conversation, if the reader is a whole chat."""
+    return reader.removeprefix(_CHAT) if reader.startswith(_CHAT) else ""
+
+
+def is_shared(reader: str) -> bool:
+    """Whether the reader is a conversation, and not one approver."""
+    return reader.startswith("@")
+
+
+class Retry(Part):
+    """How the delivery of something has been failing."""
+
+    failures: int
+    since: datetime
+    at: datetime
+
+
+class SentCard(Part):
+    """One reader's card. Until `shows` is set, it has not been delivered."""
+
+    conversation_id: str = ""
+    activity_id: str | None = None
+    shows: str = ""
+    """The request's `progress` when the card was last written."""
+    retry: Retry | None = None
+    unreachable: bool = False
+    reported: bool = False
+    """The requester has been told that it did not arrive."""
+
+
+class OwedMessage(Part):
+    """One of the kit's own sentences, or a message that the app's code returned."""
+
+    reader: str = REQUESTER
+    notice: Reason | None = None
+    activity_json: str = ""
+    entry: str = ""
+    """It is dropped if this entry closes first."""
+    retry: Retry | None = None
+
+
+class Mailbox(Part):
+    cards: dict[str, SentCard] = Field(default_factory=dict)
+    """By reader."""
+    messages: dict[str, OwedMessage] = Field(default_factory=dict)
+    """By name, oldest first. Owing a name again changes nothing."""
+
+    def give_card(self, reader: str) -> None:
+        self.cards.setdefault(reader, SentCard(conversation_id=chat_of(reader)))
+
+    def owe(self, name: str, message: OwedMessage) -> None:
+        self.messages.setdefault(name, message)
+
+    def next_messages(self) -> dict[str, str]:
+        """The name of each reader's oldest message."""
+        return {message.reader: name for name, message in reversed(self.messages.items())}
+
+    def drop_messages_of(self, entry: str) -> None:
+        self.messages = {name: message for name, message in self.messages.items() if message.entry != entry}

@@ -1,0 +1,1 @@
+"""Questions that a request puts to one person."""

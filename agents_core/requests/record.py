@@ -1,0 +1,202 @@
+"""A request as it is stored: what was asked for, its journal, and what is owed. Nothing here does I/O."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BeforeValidator, Field, SerializeAsAny
+
+from agents_core.app.request import REQUESTS, Outcome, Request, Stage
+from agents_core.requests.journal import AT_ONCE, Entry, entry_kinds
+from agents_core.requests.mailbox import REQUESTER, Mailbox, OwedMessage
+from agents_core.requests.wording import Reason, words
+from agents_core.schema.base import dig_text
+from agents_core.schema.principal import Principal
+from agents_core.storage.base import digest
+from agents_core.storage.ledger import Job
+from agents_core.storage.owner import Owner
+from agents_core.storage.records import NewerRecord, Part, Record
+
+
+def _as_its_kind(entry: Any) -> Entry:
+    if isinstance(entry, Entry):
+        return entry
+    kind = dig_text(entry, "kind")
+    if kind not in entry_kinds:
+        raise NewerRecord("A request", f"{Request.FORMAT} with a wait of the kind {kind}")
+    return entry_kinds[kind].model_validate(entry)
+
+
+def _as_stages(stages: Any) -> Any:
+    """Format 1 kept only how many there were."""
+    return [Stage(position=position) for position in range(stages)] if isinstance(stages, int) else stages
+
+
+class Hold(Part):
+    """Why a request cannot go on just now."""
+
+    reason: Reason
+    since: datetime
+    announced: bool = False
+    """It has lasted too long to be a rollout or a blip, so people have been told."""
+
+
+class RequestRecord(Request, Record):
+    """Everything that is known about one request."""
+
+    PREFIX: ClassVar[str] = REQUESTS
+
+    stages: Annotated[list[Stage], BeforeValidator(_as_stages)] = Field(default_factory=list)
+    journal: list[Annotated[SerializeAsAny[Entry], BeforeValidator(_as_its_kind)]] = Field(default_factory=list)
+    mailbox: Mailbox = Field(default_factory=Mailbox)
+    outbox: list[Job] = Field(default_factory=list)
+
+    hold: Hold | None = None
+    retry_at: datetime | None = None
+    """When to try again what could not be done just now."""
+    failures: int = 0
+    """How many runs of the body have raised."""
+
+    reason: Reason | None = None
+    """Why it ended, if it was not approved."""
+    had_begun: bool = False
+    """It ended at a gate after its body had run."""
+    ended_at: datetime | None = None
+    closing_messages: list[OwedMessage] | None = None
+    """What the requester is to be told of the ending, once that is decided."""
+    reported: bool = False
+    """The ending has been handed to the mailbox, or to the extension that started the request."""
+
+    lease: str = ""
+    leased_until: float = 0
+    crash_count: int = 0
+
+    def owners(self) -> list[Owner]:
+        return [Owner.of(self.requester, self.reference)] if self.requester.channel else []
+
+    @property
+    def open_entries(self) -> list[Entry]:
+        return [entry for entry in self.journal if entry.outcome is None]
+
+    @property
+    def is_held(self) -> bool:
+        return self.hold is not None and self.outcome is None
+
+    @property
+    def standing(self) -> str:
+        """Its outcome, or else `waiting`, `running` or `held`."""
+        return self.outcome or ("held" if self.is_held else self.status)
+
+    @property
+    def why(self) -> str:
+        """Why it ended or is held, in words."""
+        reason = self.hold.reason if self.hold and not self.outcome else self.reason
+        sentences = [reason.in_words()] if reason else []
+        if self.had_begun:
+            # Asking again would get a new idempotency key, so the requester must not think that nothing was done.
+            sentences.append(words("had_begun", id=self.id))
+        return " ".join(sentences)
+
+    def entry(self, name: str) -> Entry | None:
+        return next((entry for entry in self.journal if entry.name == name), None)
+
+    def concerns(self, person: Principal) -> bool:
+        """Whether they asked for it, or have a part in one of its entries."""
+        if not person.object_id or person.tenant_id != self.requester.tenant_id:
+            return self.is_from(person)
+        return self.is_from(person) or any(entry.concerns(person.object_id) for entry in self.journal)
+
+    def add(self, entry: Entry, *, with_card: bool = True) -> None:
+        """Opens an entry. `with_card` gives the requester a card, from which they can cancel."""
+        if self.outcome or self.entry(entry.name):
+            return
+        entry = entry.model_copy(deep=True)  # a change may be applied to more than one version of the record
+        self.journal.append(entry)
+        if entry.outcome is None:
+            if with_card and self.reference:
+                self.mailbox.give_card(REQUESTER)
+            entry.open(self.mailbox)
+
+    def settle(self, now: datetime) -> None:
+        """Lets time pass for each open entry, and ends the request if one of them has ended badly."""
+        for entry in self.open_entries:
+            entry.tick(now, self.mailbox)
+        for entry in self.journal:
+            if entry.outcome:
+                self.mailbox.drop_messages_of(entry.name)
+            if entry.outcome not in (None, Outcome.APPROVED):
+                self.stop(entry.outcome or Outcome.FAILED, now, entry.reason)
+
+    def stop(self, outcome: Outcome, now: datetime, reason: Reason | None = None) -> None:
+        """Ends it at a gate. If its body has already run, that is a failure whatever the gate said."""
+        if self.outcome is None:
+            self.had_begun = self.status == "running"
+            self.close(Outcome.FAILED if self.had_begun else outcome, now, reason)
+
+    def close(self, outcome: Outcome, now: datetime, reason: Reason | None = None) -> None:
+        if self.outcome:
+            return
+        self.status = "done"
+        self.outcome = outcome
+        self.reason = reason
+        self.ended_at = now
+        self.retry_at = None
+        for entry in self.open_entries:
+            entry.close(Outcome.CANCELLED, now)
+            self.mailbox.drop_messages_of(entry.name)
+
+    @property
+    def can_be_cancelled(self) -> bool:
+        """Until its body begins. After that only while it is held, since nothing else would end it for weeks."""
+        return self.status == "waiting" or (self.is_held and self.hold is not None and self.hold.announced)
+
+    def cancel(self, now: datetime) -> bool:
+        """Returns whether it is now cancelled."""
+        if self.can_be_cancelled:
+            self.stop(Outcome.CANCELLED, now)
+            return True
+        return self.outcome is Outcome.CANCELLED
+
+    def add_jobs(self, jobs: Iterable[Job]) -> None:
+        self.outbox = self.outbox + [job for job in jobs if job not in self.outbox]
+
+    def progress(self, reader: str) -> str:
+        """Changes whenever this reader's card should be written again."""
+        held = self.hold.reason.code if self.hold and self.hold.announced else ""
+        return digest(self.status, held, *(entry.progress(reader) for entry in self.journal))[:8]
+
+    def card_due_at(self, reader: str) -> datetime | None:
+        """When this reader's card should next be sent or rewritten, if it should."""
+        card = self.mailbox.cards.get(reader)
+        if card is None or card.unreachable:
+            return None
+        if card.shows:
+            is_owed = bool(card.activity_id) and card.shows != self.progress(reader)
+        elif reader == REQUESTER:
+            is_owed = self.outcome is None
+        else:
+            is_owed = any(entry.concerns(reader) for entry in self.open_entries)
+        if not is_owed:
+            return None
+        return card.retry.at if card.retry else AT_ONCE
+
+    def due_at(self) -> datetime | None:
+        """When it next has something to do. None means that it is finished for good."""
+        return min(self._due_times(), default=None)
+
+    def is_due(self, now: datetime) -> bool:
+        return any(time <= now for time in self._due_times())
+
+    def _due_times(self) -> Iterator[datetime]:
+        waiting = self.open_entries
+        yield from (entry.due_at() for entry in waiting)
+        if self.retry_at:
+            yield self.retry_at
+        elif not waiting and not self.reported:
+            yield AT_ONCE
+        if self.outbox or any(entry.needs_tidying for entry in self.journal):
+            yield AT_ONCE
+        for name in self.mailbox.next_messages().values():
+            retry = self.mailbox.messages[name].retry
+            yield retry.at if retry else AT_ONCE
+        yield from filter(None, map(self.card_due_at, self.mailbox.cards))

@@ -1,0 +1,164 @@
+"""Moves a request on, each time that its orchestration wakes. Any step is safe to repeat."""
+
+import asyncio
+from datetime import timedelta
+
+from agents_core import clock
+from agents_core.app.request import Outcome
+from agents_core.requests.app_code import Failed, Held, arguments_of, reason_for
+from agents_core.requests.approvals.events import take_decision_event
+from agents_core.requests.approvals.stages import fit_stages
+from agents_core.requests.body import run_body
+from agents_core.requests.courier import Courier
+from agents_core.requests.ending import report_ending
+from agents_core.requests.gates import open_next_gate
+from agents_core.requests.holds import hold, release
+from agents_core.requests.record import RequestRecord
+from agents_core.requests.run import Run
+from agents_core.requests.store import read_for_change, wake_runner
+from agents_core.requests.wording import because
+from agents_core.storage.heartbeat import MAX_CRASHES, Busy, too_many_crashes
+from agents_core.storage.records import Mark
+from agents_core.turns.outbox import launch
+from agents_core.turns.runtime import Runtime
+from agents_core.turns.steps import traced_step
+from agents_core.turns.waits import Step, finish, sleep
+
+_STEP_SECONDS = 10
+"""After this a step begins nothing new, so that events which are waiting in Durable get their turn."""
+_SLOW_SECONDS = 1
+_MAX_ROUNDS = 10
+_MESSAGES_ONLY = "-messages"
+
+
+async def advance_request(runtime: Runtime, instance_id: str, event: object) -> Step:
+    """One step of the instance `<request id>` or `<request id>-<stage>`. Only the one that the record names works."""
+    if event is not None:
+        await take_decision_event(runtime, instance_id, event)
+    found = await read_for_change(runtime, instance_id.partition("-")[0])
+    if found is None:
+        return finish(Outcome.FAILED)
+    orchestration = "approval" if "-" in instance_id else "action"
+    work = _step(runtime, instance_id, found)
+    return await traced_step(runtime, orchestration, instance_id, found[0].traceparent, work)
+
+
+async def _step(runtime: Runtime, instance_id: str, found: tuple[RequestRecord, str]) -> Step:
+    request = found[0]
+    if request.instance_id == instance_id and request.due_at():
+        async with Run(runtime, found) as run:
+            await _Runner(run).work()
+        request = run.request
+    due = request.due_at()
+    if due is None:
+        await runtime.records.delete(Mark, request.unfinished_key)
+    elif request.instance_id == instance_id:
+        return sleep((due - clock.now()).total_seconds())
+    elif instance_id == request.id and not request.action and request.outcome is None:
+        return {"do": "approval", "id": request.instance_id}  # an app's orchestrator is waiting for the outcome
+    else:
+        await wake_runner(runtime, request)
+    return finish(request.outcome or "handed_over")
+
+
+class _Runner:
+    """Neither of its two jobs waits for the other: moving the request on, and delivering what is owed."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._delivery: asyncio.Task[None] | None = None
+
+    async def work(self) -> None:
+        run = self._run
+        deadline = clock.monotonic() + _STEP_SECONDS
+        try:
+            for _ in range(_MAX_ROUNDS):
+                await self._move_on()
+                await self._deliver()
+                run.change(_settle)
+                if not run.request.is_due(clock.now()) or clock.monotonic() > deadline:
+                    break
+        finally:
+            if self._delivery and not self._delivery.done():
+                self._delivery.cancel()
+                await asyncio.wait([self._delivery])
+        if not run.request.action and run.request.reported and run.request.due_at():
+            run.set(instance=_MESSAGES_ONLY)  # the app's orchestrator must not wait for a card to be rewritten
+
+    def _start_delivery(self) -> asyncio.Task[None]:
+        if self._delivery is None:
+            self._delivery = asyncio.create_task(Courier(self._run).deliver())
+        return self._delivery
+
+    async def _deliver(self) -> None:
+        delivery = self._start_delivery()
+        while not delivery.done():
+            await clock.wait_for(delivery, _SLOW_SECONDS)
+            if not delivery.done() and await self._run.refresh():
+                await self._move_on()
+        self._delivery = None
+        delivery.result()
+
+    async def _move_on(self) -> None:
+        """Goes as far as the request can go now, and saves it."""
+        run = self._run
+        if_slow = clock.Timer(_SLOW_SECONDS, self._start_delivery)
+        try:
+            await self._pass_gates()
+            if run.request.outbox:
+                await run.save()
+                await launch(run.runtime, run.request.outbox)
+                run.set(outbox=[])
+            if run.request.outcome and run.request.closing_messages is None:
+                await run.save()  # an answer that came first may mean that it has not ended after all
+            if run.request.outcome and not run.request.reported:
+                await report_ending(run)
+        except Busy as busy:  # the conversation, which the body, a hook or the model needs
+            run.set(retry_at=clock.now() + timedelta(seconds=busy.retry_in))
+        finally:
+            if_slow.cancel()
+        await run.save()
+
+    async def _pass_gates(self) -> None:
+        run = self._run
+        try:
+            run.change(_settle)
+            if run.request.outcome is None and run.request.crash_count >= MAX_CRASHES:
+                run.set(crash_count=0)  # the `closed` hook has chances of its own
+                raise Failed(reason_for(run.request, too_many_crashes()))
+            while run.request.outcome is None and await self._take_a_step():
+                run.change(_settle)
+        except Held as held:
+            hold(run, held.reason)
+        except Failed as failed:
+            reason = failed.reason
+            run.change(lambda request: request.stop(Outcome.FAILED, clock.now(), reason))
+
+    async def _take_a_step(self) -> bool:
+        """False once there is nothing to do but wait."""
+        run = self._run
+        for entry in run.request.open_entries:
+            await entry.work(run)
+        run.change(_settle)
+        if run.request.outcome:
+            return False
+        if not run.request.action:  # an app's own orchestrator asked, and wants only the outcome
+            if not run.request.open_entries:
+                run.change(lambda request: request.close(Outcome.APPROVED, clock.now()))
+            return False
+        action = run.runtime.agent.actions.get(run.request.action)
+        if action is None:
+            raise Held(because("unknown_action", action=run.request.action))
+        arguments_of(run.request, action)  # nobody is asked to approve what cannot run
+        match = await fit_stages(run, action)
+        is_waiting = bool(run.request.open_entries)
+        has_opened = not is_waiting and await open_next_gate(run, action, match)
+        run.change(release)
+        if not is_waiting and not has_opened:
+            await run_body(run, action)
+            return False
+        return has_opened
+
+
+def _settle(request: RequestRecord) -> None:
+    request.settle(clock.now())

@@ -1,0 +1,85 @@
+"""Stands between an activity and a route that needs its user signed in."""
+
+from dataclasses import replace
+
+from agents_core import clock
+from agents_core.app.context import TurnContext, execution_of
+from agents_core.app.routing import Route, fixed_route
+from agents_core.channels.retries import BRIEF, retrying
+from agents_core.errors import ChannelError
+from agents_core.requests.sign_in.completion import exchanges, redeems
+from agents_core.requests.sign_in.queue import SIGN_IN_TIMEOUT
+from agents_core.requests.sign_in.waiter import Waiter
+from agents_core.schema.base import dig_text
+from agents_core.schema.invoke import CARD_ACTION, InvokeResponse, card_action_response
+from agents_core.storage.base import digest
+from agents_core.storage.ledger import Job
+from agents_core.turns.parked import ParkedTurn, failing_route
+
+
+async def pass_gate(context: TurnContext, route: Route) -> Route | InvokeResponse:
+    """The route itself, one that parks the activity, or an answer that has the client sign in and ask again.
+
+    Raises `ChannelError` if the token service may answer later.
+    """
+    if not context.principal.verified:
+        return fixed_route(_decline, bare=True)
+    activity = context.activity
+    comes_again = activity.name == CARD_ACTION or (activity.name or "").startswith("composeExtension/")
+    try:
+        with retrying(BRIEF):
+            if activity.type == "invoke" and comes_again:
+                return await _challenge(context, route.sign_in) or route
+            return route if await context.find_token(route.sign_in) else _parking(route)
+    except ChannelError as error:
+        if error.retryable:
+            raise
+        return failing_route(error)
+
+
+def _parking(route: Route) -> Route:
+    """It runs on the route's own ledger, so that a redelivery after the sign-in is known for one."""
+
+    async def park(context: TurnContext) -> None:
+        execution = execution_of(context)
+        waiter_id = digest(execution.delivery, "sign-in")
+        waiter = Waiter(
+            name=route.sign_in,
+            principal=context.principal,
+            reference=context.reference,
+            expires=clock.now() + SIGN_IN_TIMEOUT,
+            turn=ParkedTurn.of(context, waiter_id, route.name),
+        )
+        execution.outbox.append(Job.of("sign_in", waiter_id, waiter))
+
+    return replace(route, handler=park, long_running=False, bare=True)
+
+
+async def _decline(context: TurnContext) -> None:
+    context.require_verified()
+
+
+async def _challenge(context: TurnContext, name: str) -> InvokeResponse | None:
+    """These invokes are never parked: Teams sends them again, with a code or a token to exchange."""
+    tokens = context.runtime.user_tokens(context.principal, name)
+    value = context.activity.value
+    is_card = context.activity.name == CARD_ACTION
+    token = dig_text(value, "authentication", "token")
+    if token:
+        if await exchanges(tokens, token):
+            return None
+        failure = {"code": "412", "message": "The user has to consent or sign in."}
+        return card_action_response(412, "error.preconditionFailed", failure) if is_card else InvokeResponse(412)
+    if await context.find_token(name):
+        return None
+    code = dig_text(value, "state")
+    if code:
+        if code != "CancelledByUser" and await redeems(tokens, code):
+            return None
+        if is_card:
+            return card_action_response(401, "error.incorrectAuthCode")
+    card = await tokens.card(context.reference)
+    if is_card:
+        return card_action_response(401, "activity.loginRequest", card)
+    action = card["buttons"][0] | {"type": "openUrl"}
+    return InvokeResponse(200, {"composeExtension": {"type": "auth", "suggestedActions": {"actions": [action]}}})

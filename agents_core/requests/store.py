@@ -1,0 +1,108 @@
+"""Reads requests, and changes them from outside their runner."""
+
+import logging
+from collections.abc import Callable
+
+from agents_core import clock
+from agents_core.app.request import Request
+from agents_core.errors import Refused, Unavailable
+from agents_core.requests import format_1
+from agents_core.requests.questions import question  # noqa: F401 - each kind of entry must be loaded to be read
+from agents_core.requests.record import RequestRecord
+from agents_core.storage.base import is_name
+from agents_core.storage.records import MAX_WRITE_ATTEMPTS, Records, WriteConflict, make_way, too_many_writers
+from agents_core.turns.outbox import keep_trying
+from agents_core.turns.runtime import Runtime
+from agents_core.turns.waits import nudge
+
+_EARLY_WAKES = 3
+
+logger = logging.getLogger(__name__)
+
+
+def no_such_request() -> Refused:
+    return Refused("AK501", "There is no such request, or it has expired.", 404)
+
+
+async def read_request(records: Records, request_id: str) -> RequestRecord | None:
+    """A request as it stands now, even if its runner has yet to notice a deadline."""
+    request = await records.get(RequestRecord, request_id) if is_name(request_id) else None
+    if request and request.format == 1:
+        await format_1.complete(records, request)
+    if request:
+        request.settle(clock.now())
+    return request
+
+
+async def read_for_change(runtime: Runtime, request_id: str) -> tuple[RequestRecord, str] | None:
+    """A request in today's format, with its ETag."""
+    found = await runtime.records.read(RequestRecord, request_id) if is_name(request_id) else None
+    if found and found[0].format == 1:
+        return await format_1.upgrade(runtime, request_id)
+    return found
+
+
+async def change_request[T](
+    runtime: Runtime, found: tuple[RequestRecord, str], change: Callable[[RequestRecord], T], *, wake: bool = True
+) -> tuple[RequestRecord, T]:
+    """Applies a change to the latest version, saves it, and has the runner act on it.
+
+    A change that ends a wait wakes the runner before it is written, since this process may die right after the write.
+    The runner begins by writing the record, so either it sees the change or the change is made, and it is woken, again.
+    """
+    request, etag = found
+    for attempt in range(MAX_WRITE_ATTEMPTS):
+        before = request.model_dump_json()
+        waits_before = (len(request.open_entries), request.outcome)
+        result = change(request)
+        request.settle(clock.now())
+        if request.model_dump_json() == before:
+            return request, result
+        ends_a_wait = (len(request.open_entries), request.outcome) != waits_before
+        if ends_a_wait:
+            request.retry_at = None
+        is_woken = wake and ends_a_wait and attempt < _EARLY_WAKES and await _try_to_wake(runtime, request)
+        try:
+            await runtime.records.write(request.id, request, etag)
+        except WriteConflict as conflict:
+            request, etag = await _latest(runtime, request.id, conflict.current, attempt)
+            continue
+        if wake and not is_woken and request.is_due(clock.now()):
+            await wake_runner_soon(runtime, request)
+        return request, result
+    raise too_many_writers(RequestRecord.PREFIX + request.id)
+
+
+async def _latest(
+    runtime: Runtime, request_id: str, current: tuple[RequestRecord, str] | None, attempt: int
+) -> tuple[RequestRecord, str]:
+    if attempt:
+        await make_way(attempt)
+        current = await runtime.records.read(RequestRecord, request_id)
+    if current is None:
+        raise no_such_request()
+    return current
+
+
+async def wake_runner(runtime: Runtime, request: Request) -> None:
+    """Wakes the instance that drives a request, or starts it if it was terminated or its task hub is gone."""
+    if await nudge(runtime.waits, request.instance_id):
+        return
+    is_awaited = not request.action and request.outcome is None  # by an app's orchestrator, whose child restarts it
+    if not (is_awaited and await nudge(runtime.waits, request.id)):
+        await runtime.waits.start(request.orchestration, request.instance_id)
+
+
+async def wake_runner_soon(runtime: Runtime, request: Request) -> None:
+    """As `wake_runner`, for a caller whose change is saved whether or not Durable answers."""
+    if not await _try_to_wake(runtime, request):
+        keep_trying(runtime, lambda: wake_runner(runtime, request))
+
+
+async def _try_to_wake(runtime: Runtime, request: Request) -> bool:
+    try:
+        await wake_runner(runtime, request)
+    except Unavailable as error:
+        logger.warning("The request %s was not woken, and will be later. %s", request.id, error)
+        return False
+    return True

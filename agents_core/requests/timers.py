@@ -1,0 +1,28 @@
+"""The entry that waits for a time: an action's `after=`, or the pause before a retry."""
+
+from datetime import datetime
+
+from agents_core.app.request import Outcome, Request
+from agents_core.requests.card_text import labelled_row
+from agents_core.requests.journal import CardPart, Entry
+from agents_core.requests.mailbox import Mailbox
+from agents_core.requests.wording import moment, words
+
+DELAY = "delay"
+
+
+class Timer(Entry):
+    """It passes at its deadline."""
+
+    kind: str = "timer"
+
+    def tick(self, now: datetime, mailbox: Mailbox) -> None:  # noqa: ARG002
+        if now >= self.deadline:
+            self.close(Outcome.APPROVED, now)
+
+    def card_part(self, request: Request, reader: str) -> CardPart:  # noqa: ARG002
+        return CardPart(rows=[] if self.outcome else [labelled_row("Runs at", moment(self.deadline))])
+
+    @property
+    def waiting_for(self) -> str:
+        return words("stands.delay" if self.name == DELAY else "stands.retry")

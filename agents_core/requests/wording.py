@@ -1,0 +1,90 @@
+"""Every sentence that the kit says about a request. Records hold only the codes and the values."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from agents_core.storage.records import Part
+
+_SENTENCES = {
+    # Why a request ended.
+    "said_no": "{name} said no.",
+    "said_no_because": "{name} said no: {comment}",
+    "not_approved_in_time": "It was not approved in time.",
+    "too_few_approvers": "It needs {need} to approve, and only {count} besides the requester may.",
+    "no_manager": "It needs your manager's approval, and the directory has no manager for you.",
+    "too_few_reached": "Too few of its approvers could be reached.",
+    "not_signed_in": "The sign-in was not completed.",
+    "not_confirmed": "It was not confirmed.",
+    "not_confirmed_in_time": "It was not confirmed in time.",
+    "held_too_long": "It was on hold for {days} days.",
+    "error": "Something went wrong. Reference: {reference}.",
+    "quoted": "{text}",
+    "had_begun": "It had begun, so check {id} before you ask again.",
+    # Why it is held.
+    "unknown_action": "The agent no longer has the action {action}.",
+    "unknown_stage": "The agent no longer has its approval step {stage}.",
+    "arguments_misfit": "Its arguments no longer fit the agent: {cause}.",
+    "outage": "A service that it needs is not answering.",
+    # Messages.
+    "ended.rejected": "Your request {request} was rejected. {why}",
+    "ended.expired": "Your request {request} has expired. {why}",
+    "ended.cancelled": "Your request {request} was cancelled. {why}",
+    "ended.undeliverable": "Your request {request} is undeliverable. {why}",
+    "ended.failed": "Your request {request} failed. {why}",
+    "held": "Your request {request} is on hold. {why} It will go on when that is put right, or you can cancel it.",
+    "state_lost": (
+        "Your request {request} was carried out, but what it noted could not be saved, and nothing that it asked for "
+        "next was started. Do not ask again. Reference: {reference}"
+    ),
+    "result_lost": "Your request {request} was carried out, but its result could not be kept. Reference: {reference}",
+    "reminder": "Reminder: {request} from {requester} is waiting for a decision until {until}.",
+    "next_step": "{request} from {requester} now needs your decision, by {until}.",
+    "unreachable": (
+        "About {request}. It could not be sent to: {people}. They may need to install or unblock this agent."
+    ),
+    "not_yet_reached": "About {request}. It has not yet reached: {people}. It is still being tried.",
+    "sign_in_for": "{text} It is for your request {request}.",
+    # What a person who answers is told.
+    "counted": "Your vote was counted.",
+    "already_voted": "You have already voted.",
+    "not_an_approver": "You are not an approver of this request.",
+    "own_request": "You cannot vote on your own request.",
+    "closed": "This {what} is closed: {outcome}.",
+    "answered": "Your answer was recorded.",
+    "not_yours": "Only the person who asked can answer that.",
+    "not_waiting": "That is no longer waiting for an answer.",
+    "you_cancelled": "Your request is cancelled.",
+    "too_late_to_cancel": "It is too late to cancel this request.",
+    # How a request stands.
+    "stands.held": "On hold. {why}",
+    "stands.running": "Running",
+    "stands.approval": "Waiting for approval",
+    "stands.sign-in": "Waiting for a sign-in",
+    "stands.question": "Waiting to be confirmed",
+    "stands.delay": "Waiting to run",
+    "stands.retry": "Waiting to try again",
+}
+
+
+class Reason(Part):
+    """A sentence that has yet to be put into words."""
+
+    code: str
+    values: dict[str, str | int] = Field(default_factory=dict)
+
+    def in_words(self, **more: object) -> str:
+        return words(self.code, **self.values, **more)
+
+
+def because(code: str, **values: str | int) -> Reason:
+    return Reason(code=code, values=values)
+
+
+def words(code: str, **values: object) -> str:
+    """A code that only a later release knows is shown as it is."""
+    return _SENTENCES.get(code, code).format(**values).strip()
+
+
+def moment(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M} UTC"

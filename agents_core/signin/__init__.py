@@ -1,1 +1,0 @@
-"""User sign-in through the Azure Bot token service."""

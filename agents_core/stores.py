@@ -1,0 +1,56 @@
+"""Opens the store that the settings name."""
+
+import aiohttp
+
+from agents_core.auth.credentials import Credential
+from agents_core.errors import SettingsError
+from agents_core.settings import Connection, Settings
+from agents_core.storage import MemoryStorage, Storage
+from agents_core.telemetry import Silent
+
+
+def storage_kind(settings: Settings) -> str:
+    has_blob = settings.blob_connection_string or settings.blob_service_uri or settings.blob_account_name
+    return settings.storage or ("blob" if has_blob else "memory")
+
+
+def open_storage(settings: Settings, http: aiohttp.ClientSession, memory: MemoryStorage) -> Storage:
+    if (kind := storage_kind(settings)) == "memory":
+        if settings.in_azure:
+            raise SettingsError("AK105", "State in memory would be lost in Azure. Set AzureWebJobsStorage.")
+        return memory
+    try:
+        return _blob(settings, http) if kind == "blob" else _cosmos(settings, http)
+    except (ValueError, KeyError):
+        name = "AzureWebJobsStorage" if kind == "blob" else "AGENTS_COSMOS_CONNECTION_STRING"
+        raise SettingsError("AK106", f"{name} is not a valid connection string or address.") from None
+
+
+def _blob(settings: Settings, http: aiohttp.ClientSession) -> Storage:
+    from agents_core.storage.blob import BlobStorage  # noqa: PLC0415 - only apps that use it pay for the import
+
+    container = settings.storage_container
+    if secret := settings.blob_connection_string:
+        return BlobStorage.from_connection_string(http, secret.get_secret_value(), container)
+    if not settings.blob_service_uri and not settings.blob_account_name:
+        raise SettingsError("AK106", "Blob state needs AzureWebJobsStorage or AzureWebJobsStorage__blobServiceUri.")
+    url = settings.blob_service_uri or f"https://{settings.blob_account_name}.blob.core.windows.net"
+    return BlobStorage.from_identity(http, url, container, storage_identity(settings, http))
+
+
+def _cosmos(settings: Settings, http: aiohttp.ClientSession) -> Storage:
+    from agents_core.storage.cosmos import CosmosStorage  # noqa: PLC0415
+
+    place = (settings.cosmos_database, settings.storage_container)
+    if secret := settings.cosmos_connection_string:
+        return CosmosStorage.from_connection_string(http, secret.get_secret_value(), *place)
+    if not settings.cosmos_endpoint:
+        raise SettingsError("AK106", "Cosmos DB state needs AGENTS_COSMOS_ENDPOINT or AGENTS_COSMOS_CONNECTION_STRING.")
+    return CosmosStorage.from_identity(http, settings.cosmos_endpoint, *place, storage_identity(settings, http))
+
+
+def storage_identity(settings: Settings, http: aiohttp.ClientSession) -> Credential:
+    """The managed identity that the Functions host uses for its own storage."""
+    kind = "UserManagedIdentity" if settings.storage_client_id else "SystemManagedIdentity"
+    connection = Connection.model_validate({"AUTHTYPE": kind, "CLIENTID": settings.storage_client_id})
+    return Credential(http, connection, Silent())

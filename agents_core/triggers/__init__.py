@@ -1,0 +1,1 @@
+"""What a host calls when an activity arrives, an orchestration wakes, or the sweep is due."""

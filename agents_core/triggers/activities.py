@@ -1,0 +1,77 @@
+"""Takes an admitted activity to whatever handles it. The code of votes and sign-ins loads at the first one."""
+
+import re
+
+from agents_core.app.context import TurnContext
+from agents_core.app.routing import Route, fixed_route
+from agents_core.errors import ChannelError
+from agents_core.schema.activity import Activity
+from agents_core.schema.base import dig_text
+from agents_core.schema.invoke import CARD_ACTION, KIT_VERB, InvokeResponse
+from agents_core.turns.hand_over import hand_over, run_or_hand_over
+from agents_core.turns.selection import select_route, unhandled
+
+_CODE = re.compile(r"\d{3}[ -]?\d{3}")
+
+
+async def receive(context: TurnContext, arrived: float) -> InvokeResponse:
+    """Returns once the activity is done or is durably held. `arrived` is a `clock.monotonic` value."""
+    answer = await _answer_at_once(context)
+    if answer:
+        return answer
+    route = await choose_route(context)
+    if route is None:
+        return unhandled(context)
+    try:
+        gated = await pass_sign_in(context, route)
+    except ChannelError:
+        if context.activity.answers_inline:
+            raise
+        return await hand_over(context, route.name)
+    return await run_or_hand_over(context, gated, arrived) if isinstance(gated, Route) else gated
+
+
+async def _answer_at_once(context: TurnContext) -> InvokeResponse | None:
+    """Votes and the ends of sign-ins never wait for the conversation."""
+    activity = context.activity
+    if activity.type == "invoke" and activity.name == CARD_ACTION:
+        if dig_text(activity.value, "action", "verb").startswith(KIT_VERB):
+            from agents_core.requests.clicks import answer_invoke  # noqa: PLC0415
+
+            return await answer_invoke(context)
+    elif _may_end_a_sign_in(activity):
+        from agents_core.requests.sign_in.completion import complete_sign_in  # noqa: PLC0415
+
+        return await complete_sign_in(context)
+    return None
+
+
+def _may_end_a_sign_in(activity: Activity) -> bool:
+    if activity.type == "message":
+        return _CODE.fullmatch(activity.text) is not None
+    if activity.type == "invoke":
+        return (activity.name or "").startswith("signin/")
+    return activity.type == "event" and activity.name == "tokens/response"
+
+
+async def choose_route(context: TurnContext) -> Route | None:
+    """The kit's own for a button on one of its cards, and otherwise the app's."""
+    activity = context.activity
+    if activity.type == "message" and activity.value:
+        if dig_text(activity.value, "verb").startswith(KIT_VERB):
+            from agents_core.requests.clicks import answer_submit  # noqa: PLC0415
+
+            return fixed_route(answer_submit, bare=True)
+        if dig_text(activity.value, "agentsKitConfirmation"):
+            from agents_core.requests.questions.format_1 import answer_stored_card  # noqa: PLC0415
+
+            return fixed_route(answer_stored_card, bare=True)
+    return await select_route(context)
+
+
+async def pass_sign_in(context: TurnContext, route: Route) -> Route | InvokeResponse:
+    if not route.sign_in:
+        return route
+    from agents_core.requests.sign_in.gate import pass_gate  # noqa: PLC0415
+
+    return await pass_gate(context, route)

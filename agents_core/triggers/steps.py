@@ -1,0 +1,63 @@
+"""The one entry by which an orchestration asks what to do next."""
+
+import json
+from functools import partial
+
+from agents_core.app.request import Outcome
+from agents_core.app.routing import Route
+from agents_core.channels.retries import BRIEF, retrying
+from agents_core.requests.runner import advance_request
+from agents_core.requests.sign_in.parked import advance_sign_in
+from agents_core.storage.base import is_name
+from agents_core.storage.heartbeat import Busy
+from agents_core.triggers.activities import choose_route, pass_sign_in
+from agents_core.turns.deferred_replies import DeferredReplies, send_deferred
+from agents_core.turns.hand_over import short_wait
+from agents_core.turns.parked import ParkedTurn
+from agents_core.turns.runtime import Runtime
+from agents_core.turns.steps import traced_step
+from agents_core.turns.turn import run_turn
+from agents_core.turns.waits import Step, finish, sleep
+
+MAX_STEPS_IN_A_HISTORY = 25
+
+
+async def advance(runtime: Runtime, orchestration: str, name: object, event_json: str, steps_taken: int) -> Step:
+    """Safe to repeat at any point: all that it knows is in the record that `name` leads to."""
+    if not isinstance(name, str) or not is_name(name):
+        return finish(Outcome.FAILED)
+    try:
+        with retrying(BRIEF):
+            step = await _advance(runtime, orchestration, name, json.loads(event_json))
+    except Busy as busy:
+        step = sleep(busy.retry_in)
+    if step["do"] == "sleep" and steps_taken >= MAX_STEPS_IN_A_HISTORY:
+        return {"do": "continue_as_new"}
+    return step
+
+
+async def _advance(runtime: Runtime, orchestration: str, name: str, event: object) -> Step:
+    if orchestration == "sign_in":
+        return await advance_sign_in(runtime, name, partial(_run_parked, runtime))
+    if orchestration != "turn":
+        return await advance_request(runtime, name, event)
+    parked = await runtime.records.get(ParkedTurn, name)
+    if parked:
+        return await traced_step(runtime, "turn", name, parked.traceparent, _finish_turn(runtime, name, parked))
+    replies = await runtime.records.read(DeferredReplies, name)
+    return await send_deferred(runtime, name, *replies) if replies else finish("done")
+
+
+async def _finish_turn(runtime: Runtime, name: str, parked: ParkedTurn) -> Step:
+    """Finds the turn done, or does it. While another holds its lease, `Busy` says how long to sleep."""
+    await _run_parked(runtime, parked)
+    await runtime.records.delete(ParkedTurn, name)
+    return finish("done")
+
+
+async def _run_parked(runtime: Runtime, parked: ParkedTurn) -> None:
+    context = parked.context(runtime)
+    route = parked.check_route(await choose_route(context))
+    gated = await pass_sign_in(context, route) if route else None
+    if isinstance(gated, Route):
+        await run_turn(context, gated, short_wait())

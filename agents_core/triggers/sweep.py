@@ -1,0 +1,115 @@
+"""Finds stored work that nothing is driving, and starts it again. Every host runs it every five minutes.
+
+It is the last resort, for a process that died at the wrong moment, a long outage of Durable, an orchestration that was
+terminated, or a task hub that was replaced.
+"""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+from typing import ClassVar
+
+from agents_core import clock
+from agents_core.app.request import UNFINISHED
+from agents_core.errors import AgentsError
+from agents_core.requests.app_code import Held, arguments_of
+from agents_core.requests.approvals.matching import match_stages
+from agents_core.requests.record import RequestRecord
+from agents_core.requests.sign_in.waiter import Waiter
+from agents_core.requests.store import wake_runner
+from agents_core.storage.base import SHORT_LIVED
+from agents_core.storage.heartbeat import Busy
+from agents_core.storage.owner import Owner
+from agents_core.storage.records import Mark, Record
+from agents_core.turns.deferred_replies import DeferredReplies
+from agents_core.turns.outbox import OutboxReminder, recover_outbox
+from agents_core.turns.parked import ParkedTurn
+from agents_core.turns.runtime import Runtime
+
+REQUESTS_A_PAGE = 250
+_AT_ONCE = 16
+
+logger = logging.getLogger(__name__)
+
+
+class _Bookmark(Record):
+    """Where in the list of unfinished requests the next sweep goes on."""
+
+    PREFIX: ClassVar[str] = f"{SHORT_LIVED}sweep/"
+
+    cursor: str | None = None
+
+    def owners(self) -> list[Owner]:
+        return []
+
+
+async def sweep(runtime: Runtime) -> None:
+    records = runtime.records
+    await _for_each([key async for key in records.keys(OutboxReminder.PREFIX)], partial(_empty_outbox, runtime))
+    for kind, orchestration in ((ParkedTurn, "turn"), (DeferredReplies, "turn"), (Waiter, "sign_in")):
+        await _for_each([key async for key in records.keys(kind.PREFIX)], partial(runtime.waits.start, orchestration))
+    await _for_each(await _requests_to_look_at(runtime), partial(_look_at_request, runtime))
+
+
+async def _for_each(keys: Iterable[str], work: Callable[[str], Awaitable[None]]) -> None:
+    """One record that cannot be dealt with does not keep the others waiting."""
+
+    async def attempt(key: str) -> None:
+        try:
+            await work(_name(key))
+        except Busy:
+            pass  # somebody is working on it
+        except AgentsError as error:
+            logger.warning("The sweep left %s for next time. %s", key, error)
+
+    for batch in itertools.batched(keys, _AT_ONCE, strict=False):
+        await asyncio.gather(*map(attempt, batch))
+
+
+def _name(key: str) -> str:
+    return key.rpartition("/")[2]
+
+
+async def _empty_outbox(runtime: Runtime, name: str) -> None:
+    reminder = await runtime.records.get(OutboxReminder, name)
+    if reminder:
+        await recover_outbox(runtime, reminder.ledger_key, name)
+
+
+async def _requests_to_look_at(runtime: Runtime) -> list[str]:
+    """The newest, and a page of the others in rotation, so that a sweep costs the same however many are waiting."""
+    records = runtime.records
+    newest, after_newest = await records.storage.list(UNFINISHED, None, REQUESTS_A_PAGE)
+    if not after_newest:
+        return newest
+    bookmark = await records.get(_Bookmark, "requests")
+    older, cursor = await records.storage.list(
+        UNFINISHED, (bookmark and bookmark.cursor) or after_newest, REQUESTS_A_PAGE
+    )
+    await records.update(_Bookmark, "requests", lambda one: setattr(one, "cursor", cursor), default=_Bookmark())
+    return list(dict.fromkeys(newest + older))
+
+
+async def _look_at_request(runtime: Runtime, request_id: str) -> None:
+    request = await runtime.records.get(RequestRecord, request_id)
+    if request is None:
+        return  # its record is being written
+    if request.due_at() is None:
+        await runtime.records.delete(Mark, request.unfinished_key)
+    elif request.is_due(clock.now()) or (request.is_held and _may_fit_now(runtime, request)):
+        await wake_runner(runtime, request)
+
+
+def _may_fit_now(runtime: Runtime, request: RequestRecord) -> bool:
+    """A held request's own timer may be hours away, and the deploy that puts it right should not wait for that."""
+    action = runtime.agent.actions.get(request.action)
+    if action is None:
+        return False
+    try:
+        arguments_of(request, action)
+    except Held:
+        return False
+    match = match_stages(request.stages, action.stages, action.retired, {})
+    return all(request.entry(str(number)) for number in match.missing)

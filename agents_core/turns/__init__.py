@@ -1,0 +1,1 @@
+"""How one delivery runs, from its leases to its commit, and how it is handed over."""

@@ -1,0 +1,48 @@
+"""Makes the context of a turn, whether a channel sent its activity or the kit made it up."""
+
+import secrets
+
+from agents_core.app.context import TurnContext
+from agents_core.app.execution import Execution
+from agents_core.schema.activity import Activity, ConversationReference
+from agents_core.schema.base import dig_text
+from agents_core.schema.principal import Principal
+from agents_core.storage.base import digest
+from agents_core.turns.runtime import Runtime
+
+_KIT = "kit:"
+
+
+def delivery_of(principal: Principal, activity: Activity) -> str:
+    """What makes two arrivals the same one. Teams gives an edit, a deletion or a reaction the id of its message."""
+    if not activity.id:
+        return secrets.token_hex(16)
+    revision = ""
+    if activity.type in ("messageUpdate", "messageDelete"):
+        revision = activity.timestamp or ""
+    elif activity.type == "messageReaction":
+        added = [f"+{reaction.type}" for reaction in activity.reactions_added]
+        removed = [f"-{reaction.type}" for reaction in activity.reactions_removed]
+        revision = digest(activity.timestamp or "", activity.from_property.id, *added, *removed)
+    return digest(principal.id_namespace, activity.conversation.id, activity.type, activity.id, revision)
+
+
+def new_turn(runtime: Runtime, principal: Principal, activity: Activity, delivery: str) -> TurnContext:
+    reference = activity.get_conversation_reference()
+    if principal.caller:
+        reference.caller = principal.caller
+    return TurnContext(Execution(runtime, runtime.agent, principal, reference, delivery, activity), activity)
+
+
+def synthetic_turn(
+    runtime: Runtime, principal: Principal, place: ConversationReference, activity: Activity, delivery: str, maker: str
+) -> TurnContext:
+    """A turn that the kit makes up, as if from the user in `place`. `maker` names the part of the kit that did."""
+    incoming = {"from_property": place.user, "recipient": place.bot, "callerId": _KIT + maker}
+    return new_turn(runtime, principal, activity.addressed_to(place).model_copy(update=incoming), delivery)
+
+
+def maker_of(activity: Activity) -> str:
+    """The part of the kit that made an activity up, or "" for a channel's. No client can set `callerId`."""
+    caller = dig_text(activity.model_extra, "callerId")
+    return caller.removeprefix(_KIT) if caller.startswith(_KIT) else ""

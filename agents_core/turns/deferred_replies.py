@@ -1,0 +1,65 @@
+"""Replies that an outage kept back. They commit with their turn, and an orchestration sends them."""
+
+import logging
+from datetime import datetime, timedelta
+from typing import ClassVar
+
+from agents_core import clock
+from agents_core.app.execution import Execution
+from agents_core.channels.retries import may_pass, pause_after
+from agents_core.errors import ChannelError, explained
+from agents_core.schema.activity import Activity, ConversationReference
+from agents_core.schema.principal import Principal
+from agents_core.storage.base import SHORT_LIVED, digest
+from agents_core.storage.ledger import Job
+from agents_core.storage.owner import Owner
+from agents_core.storage.records import Record
+from agents_core.turns.runtime import Runtime
+from agents_core.turns.waits import Step, finish, sleep
+
+GIVE_UP_AFTER = timedelta(days=1)
+
+logger = logging.getLogger(__name__)
+
+
+class DeferredReplies(Record):
+    """Messages for one conversation, in order."""
+
+    PREFIX: ClassVar[str] = f"{SHORT_LIVED}replies/"
+
+    principal: Principal
+    reference: ConversationReference
+    activities: list[str]
+    """The JSON of those that are left."""
+    since: datetime
+    failures: int = 0
+
+    def owners(self) -> list[Owner]:
+        return [Owner.of(self.principal, self.reference)]
+
+
+def deferred_jobs(execution: Execution) -> list[Job]:
+    """They commit even if the work failed, as its other replies stay sent."""
+    activities = execution.sender.deferred
+    if not activities:
+        return []
+    replies = DeferredReplies(
+        principal=execution.principal, reference=execution.reference, activities=activities, since=clock.now()
+    )
+    return [Job.of("turn", digest(execution.delivery, *activities), replies)]
+
+
+async def send_deferred(runtime: Runtime, name: str, replies: DeferredReplies, etag: str) -> Step:
+    channel = runtime.channel(replies.reference)
+    while replies.activities:
+        try:
+            await channel.send(Activity.from_json(replies.activities[0]))
+        except ChannelError as error:
+            if may_pass(error) and clock.now() < replies.since + GIVE_UP_AFTER:
+                replies.failures += 1
+                await runtime.records.write(name, replies, etag)
+                return sleep(pause_after(replies.failures, error))
+            logger.error(explained("AK402", f"A reply could never be sent. {error.message}"))
+        del replies.activities[0]
+    await runtime.records.delete(DeferredReplies, name)
+    return finish("done")

@@ -1,0 +1,62 @@
+"""Requests and their stages, as the approvals API shows them."""
+
+from agents_core.app.request import Outcome
+from agents_core.requests.approvals.ballot import Ballot
+from agents_core.requests.record import RequestRecord
+from agents_core.schema.base import Json
+from agents_core.schema.principal import Principal
+
+
+def status_of(request: RequestRecord, ballot: Ballot) -> str:
+    """A stage that passed takes on its request's trouble, so that nothing unpaid is listed as approved."""
+    if ballot.outcome is not Outcome.APPROVED:
+        return ballot.status
+    if request.is_held:
+        return "held"
+    return ballot.status if request.outcome in (None, Outcome.APPROVED) else str(request.outcome)
+
+
+def stage_view(request: RequestRecord, ballot: Ballot) -> Json:
+    status = status_of(request, ballot)
+    own_detail = ballot.reason.in_words() if ballot.reason else ""
+    return {
+        "id": ballot.id_in(request),
+        "requestId": request.id,
+        "stage": int(ballot.name),
+        "stageName": request.stages[int(ballot.name) - 1].name,
+        "stages": len(request.stages),
+        "action": request.action,
+        "title": request.title,
+        "arguments": request.arguments,
+        "requester": {"id": request.requester.object_id, "name": request.requester.name},
+        "approvers": ballot.voters,
+        "need": ballot.need,
+        "status": status,
+        "stageStatus": ballot.status,
+        "detail": own_detail,
+        "openedAt": ballot.opened_at,
+        "deadline": ballot.deadline,
+        "closedAt": ballot.closed_at,
+        "votes": [
+            vote.model_dump(include={"approver", "name", "decision", "comment", "via", "at"}) for vote in ballot.votes
+        ],
+        "refusals": [refusal.model_dump(include={"person", "verdict", "via", "at"}) for refusal in ballot.refusals],
+        "request": request_summary(request),
+    }
+
+
+def request_summary(request: RequestRecord) -> Json:
+    return {"id": request.id, "status": "held" if request.is_held else request.status, "outcome": request.outcome}
+
+
+def request_view(request: RequestRecord, reader: Principal) -> Json:
+    """Only the requester is shown what the app's code said or returned, which it may have got with their token."""
+    view = request_summary(request) | {
+        "action": request.action,
+        "title": request.title,
+        "arguments": request.arguments,
+        "journal": [entry.describe() for entry in request.journal],
+    }
+    if request.is_from(reader):
+        return view | {"detail": request.why, "result": request.result}
+    return view | {"detail": request.why if request.is_held else ""}
