@@ -120,7 +120,7 @@ class Rest:
         try:
             return {} if self.settings.anonymous else await identity.headers()
         except Unavailable as error:
-            raise ChannelError(f"{error.code}: {error.message}", retryable=True) from None
+            raise ChannelError(f"{error.code}: {error.message}", status=401, retryable=True) from None
 
     async def call(
         self,

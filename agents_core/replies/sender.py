@@ -90,7 +90,7 @@ class Sender:
                 # The user may have read it, so dropping the turn's changes could make it a lie.
                 logger.warning("A reply may not have arrived, and is not sent again. %s", error)
             elif error.retryable and self._defer(activity):
-                logger.warning("A reply could not be sent, and will be when its work has ended. %s", error)
+                logger.error("A reply could not be sent, and is kept to be tried again. %s", error)
             else:
                 raise
             return None

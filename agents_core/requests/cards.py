@@ -18,7 +18,8 @@ def card_activity(request: RequestRecord, reader: str) -> Activity:
 
 def request_card(request: RequestRecord, reader: str, notice: str = "") -> Json:
     parts = [entry.card_part(request, reader) for entry in request.journal]
-    heading = f" ({parts[-1].heading})" if parts and parts[-1].heading else ""
+    own_steps = [part.heading for part in parts if part.heading]
+    heading = f" ({own_steps[-1]})" if own_steps else ""
     requester = request.requester
     body = [
         plain_text(request.title + heading, size="Large", weight="Bolder"),

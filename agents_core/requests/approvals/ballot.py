@@ -233,12 +233,13 @@ class Ballot(Entry):
 
     def card_part(self, request: Request, reader: str) -> CardPart:
         several = len(request.stages) > 1
-        part = CardPart(heading=f"step {self.name} of {len(request.stages)}" if several else "")
+        takes_part = reader == REQUESTER or self.concerns(reader)
+        part = CardPart(heading=f"step {self.name} of {len(request.stages)}" if several and takes_part else "")
         tally = "No longer needed" if self.retired else f"{self.approvals} of {self.need}"
         part.rows.append(labelled_row(f"Step {self.name}" if several else "Approvals", tally))
         if self.outcome is None:
             part.rows.append(labelled_row("Deadline", moment(self.deadline)))
-        if reader == REQUESTER or self.concerns(reader):
+        if takes_part:
             part.rows += self._latest_votes(_COMMENTS_SIZE // max(len(request.stages), 1))
         if self.outcome is None and (reader == self.chat or reader in self.undecided):
             comment = {"id": "comment", "placeholder": "Comment (optional)", "maxLength": MAX_COMMENT_CHARACTERS}
