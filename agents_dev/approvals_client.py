@@ -34,15 +34,19 @@ def read_url(text: str) -> URL:
 
 
 async def find_token(url: URL, person: str | None, roles: list[str], audience: str | None) -> str:
+    """The token to call with: a made-up one for `--as`, else the environment's, else one from `az`."""
     if person:
         if url.host not in LOOPBACK:
             raise SettingsError("AK941", "--as is for an anonymous agent on this machine. Leave it out.")
         return entra_token(Member(person.strip().lower(), roles=roles))
-    if not audience and (given := os.environ.get("AGENTS_API_TOKEN", "").strip()):
-        if not (found := _TOKEN.fullmatch(given)):
+    given = os.environ.get("AGENTS_API_TOKEN", "").strip()
+    if given and not audience:
+        found = _TOKEN.fullmatch(given)
+        if not found:
             raise SettingsError("AK941", "AGENTS_API_TOKEN does not hold a token. Set it to the token alone.")
         return found[1]
-    if not (audiences := split_list(audience or os.environ.get("AGENTS_API_AUDIENCE", ""))):
+    audiences = split_list(audience or os.environ.get("AGENTS_API_AUDIENCE", ""))
+    if not audiences:
         raise SettingsError("AK941", "Say who you are: set AGENTS_API_TOKEN, or give --audience, or locally --as ana.")
     from agents_dev.azure_login import AzureLogin  # noqa: PLC0415 - slow to load
 
@@ -50,6 +54,8 @@ async def find_token(url: URL, person: str | None, roles: list[str], audience: s
 
 
 class ApprovalsClient:
+    """The API's operations, as the person whose token it holds."""
+
     def __init__(self, http: aiohttp.ClientSession, url: URL, token: str) -> None:
         self._http = http
         self._url = url
@@ -57,7 +63,8 @@ class ApprovalsClient:
 
     async def search(self, filters: Mapping[str, str], limit: int | None) -> tuple[list[Json], bool]:
         """The approvals, and whether there may be more."""
-        found, query = list[Json](), dict(filters)
+        found: list[Json] = []
+        query = dict(filters)
         while True:
             query["limit"] = str(_PAGE if limit is None else min(_PAGE, limit - len(found)))
             page = await self._call("GET", self._url.with_query(query), "items")
@@ -67,7 +74,8 @@ class ApprovalsClient:
             query["cursor"] = page["next"]
 
     async def read(self, name: str) -> Json:
-        return await self._call("GET", self._one(name), "id")
+        """An approval. For the id of a request, it is `{"request": ...}` and has no `id` of its own."""
+        return await self._call("GET", self._one(name), "id" if "-" in name else "request")
 
     async def decide(self, name: str, decision: str, comment: str) -> Json:
         return await self._call(
@@ -79,7 +87,9 @@ class ApprovalsClient:
 
     def _one(self, name: str) -> URL:
         if not is_name(name.lower()):
-            raise AgentsError("AK942", "That is not an approval's id. `agents-kit approvals list` shows them.")
+            raise AgentsError(
+                "AK942", "That is not the id of an approval or a request. See `agents-kit approvals list`."
+            )
         return self._url / name
 
     async def _call(self, method: str, url: URL, field: str, body: Json | None = None) -> Json:

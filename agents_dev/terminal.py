@@ -18,18 +18,19 @@ def printable(text: str) -> str:
 
 
 def as_table(rows: Sequence[Sequence[str]]) -> str:
+    """Rows in aligned columns, each on one line."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
 
 
 def as_csv(rows: Iterable[Sequence[str]]) -> str:
-    """A cell that would be a formula gets an apostrophe in front. The BOM makes Excel read UTF-8."""
+    """Rows as CSV. A cell that would be a formula gets an apostrophe in front. The BOM makes Excel read UTF-8."""
     text = io.StringIO()
     csv.writer(text).writerows([_FORMULA.sub(r"\1'", printable(cell)) for cell in row] for row in rows)
     return "\ufeff" + text.getvalue()
 
 
 def as_json(value: object) -> str:
-    """All in ASCII, so that it is as safe on a terminal as it is exact."""
+    """JSON all in ASCII, so that it is as safe on a terminal as it is exact."""
     return json.dumps(value, indent=2) + "\n"

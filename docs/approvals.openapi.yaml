@@ -16,7 +16,10 @@ paths:
       summary: List approvals, newest first
       description: A page can be short, or empty, and still have a `next`. A blank parameter counts as missing.
       parameters:
-        - { name: status, in: query, schema: { $ref: "#/components/schemas/Status" } }
+        - name: status
+          in: query
+          description: "`held` also finds the open stage of a request that is held."
+          schema: { $ref: "#/components/schemas/Status" }
         - { name: action, in: query, schema: { type: string } }
         - { name: requester, in: query, description: An Entra object id., schema: { type: string } }
         - { name: approver, in: query, description: An Entra object id., schema: { type: string } }
@@ -47,16 +50,23 @@ paths:
         "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
   /approvals/{id}:
-    parameters: [$ref: "#/components/parameters/Id"]
+    parameters: [$ref: "#/components/parameters/EitherId"]
     get:
       operationId: getApproval
-      summary: Read an approval, and how its request stands
+      summary: Read an approval, or a request
       responses:
         "200":
-          description: The approval, with `request`.
+          description: The approval, or for the id of a request that request with its journal.
           content:
             application/json:
-              schema: { $ref: "#/components/schemas/Approval", required: [request] }
+              schema:
+                oneOf:
+                  - $ref: "#/components/schemas/Approval"
+                  - type: object
+                    required: [request]
+                    additionalProperties: false
+                    properties:
+                      request: { $ref: "#/components/schemas/WholeRequest" }
         "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
@@ -103,14 +113,14 @@ paths:
         "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
   /approvals/{id}/cancel:
-    parameters: [$ref: "#/components/parameters/Id"]
+    parameters: [$ref: "#/components/parameters/EitherId"]
     post:
       operationId: cancelRequest
-      summary: Cancel the request that this approval belongs to
-      description: Only the requester may, until the action begins. Safe to repeat.
+      summary: Cancel a request, or the one that an approval belongs to
+      description: Only the requester may, until the action begins, or while it is held. Safe to repeat.
       responses:
         "200":
-          description: It is cancelled.
+          description: It has ended. Its outcome is `cancelled`, or `failed` if it was held after its action had begun.
           content:
             application/json:
               schema:
@@ -136,28 +146,44 @@ components:
       bearerFormat: JWT
       description: A user's Entra access token for the agent, with the scope `access_as_user`.
   parameters:
-    Id: { name: id, in: path, required: true, schema: { type: string } }
+    Id: { name: id, in: path, required: true, description: "`<request id>-<stage>`", schema: { type: string } }
+    EitherId:
+      name: id
+      in: path
+      required: true
+      description: "`<request id>-<stage>`, or `<request id>` alone."
+      schema: { type: string }
   responses:
     Invalid: { description: The request is wrong. The error names the cause., content: *error }
     Unauthorized: { description: There is no valid token for this app., content: *error }
     Forbidden: { description: "The scope or tenant is not admitted, or this person may not do that.", content: *error }
-    NotFound: { description: There is no such approval that this person may see., content: *error }
+    NotFound: { description: There is no such approval or request that this person may see., content: *error }
     Failed: { description: The agent is at fault. Its log has the cause., content: *error }
     Unavailable: { description: Storage or Durable is out of reach. Try again., content: *error }
   schemas:
     Decision: { type: string, enum: [approve, reject] }
     Via: { type: string, enum: [card, api, event] }
     Verdict: { type: string, enum: [counted, already_voted, not_an_approver, own_request, closed] }
-    Status: { type: string, enum: [open, approved, rejected, expired, cancelled, undeliverable, failed] }
+    Status: { type: string, enum: [open, held, approved, rejected, expired, cancelled, undeliverable, failed, retired] }
+    OwnStatus:
+      type: string
+      enum: [open, approved, rejected, expired, cancelled, undeliverable, failed, retired]
+      description: "`retired` is a stage that the app gave up, which passed without its votes."
+    RequestStatus: { type: string, enum: [waiting, running, held, done] }
+    Outcome:
+      type: [string, "null"]
+      enum: [approved, rejected, expired, cancelled, undeliverable, failed, null]
+      description: "`approved` means that every stage passed and the action returned."
     Time: { type: string, format: date-time }
     Approval:
       type: object
-      required: [id, requestId, stage, stages, action, title, arguments, requester, approvers, need, status, detail,
-        openedAt, deadline, closedAt, votes, refusals]
+      required: [id, requestId, stage, stageName, stages, action, title, arguments, requester, approvers, need, status,
+        stageStatus, detail, openedAt, deadline, closedAt, votes, refusals, request]
       properties:
         id: { type: string, description: Also the id of its Durable instance. }
         requestId: { type: string }
         stage: { type: integer, minimum: 1 }
+        stageName: { type: string, description: Empty unless the app named the stage. }
         stages: { type: integer, minimum: 1 }
         action: { type: string, description: Empty when the app's own orchestrator asked. }
         title: { type: string }
@@ -169,9 +195,14 @@ components:
             id: { type: string, description: An Entra object id. }
             name: { type: string }
         approvers: { type: array, items: { type: string }, description: The Entra object ids of those who may vote. }
-        need: { type: integer, minimum: 1 }
-        status: { $ref: "#/components/schemas/Status" }
-        detail: { type: string, description: Why it closed. }
+        need: { type: integer, minimum: 0, description: 0 for a stage that was retired before it opened. }
+        status:
+          $ref: "#/components/schemas/Status"
+          description: >-
+            The same as `stageStatus`, unless the stage passed or was cut short and its request is held or has ended
+            badly. Then it is `held`, or the request's outcome.
+        stageStatus: { $ref: "#/components/schemas/OwnStatus" }
+        detail: { type: string, description: Why the stage closed. }
         openedAt: { $ref: "#/components/schemas/Time" }
         deadline: { $ref: "#/components/schemas/Time" }
         closedAt: { type: [string, "null"], format: date-time }
@@ -199,19 +230,39 @@ components:
               verdict: { $ref: "#/components/schemas/Verdict" }
               via: { $ref: "#/components/schemas/Via" }
               at: { $ref: "#/components/schemas/Time" }
-        request:
-          description: Only when one approval is read.
-          oneOf: [$ref: "#/components/schemas/Request", type: "null"]
+        request: { $ref: "#/components/schemas/Request" }
     Request:
       type: object
       required: [id, status, outcome]
       properties:
         id: { type: string }
-        status: { type: string, enum: [waiting, running, done] }
-        outcome:
-          type: [string, "null"]
-          enum: [approved, rejected, expired, cancelled, undeliverable, failed, null]
-          description: "`approved` means that every stage passed and the action returned."
+        status: { $ref: "#/components/schemas/RequestStatus" }
+        outcome: { $ref: "#/components/schemas/Outcome" }
+    WholeRequest:
+      type: object
+      required: [id, status, outcome, action, title, arguments, journal, detail]
+      properties:
+        id: { type: string }
+        status: { $ref: "#/components/schemas/RequestStatus" }
+        outcome: { $ref: "#/components/schemas/Outcome" }
+        action: { type: string }
+        title: { type: string }
+        arguments: { type: object }
+        detail: { type: string, description: Why it is held. The requester is also told why it ended. }
+        result: { description: "Only for the requester: what the action returned, or null." }
+        journal:
+          type: array
+          description: What it has waited for, oldest first.
+          items:
+            type: object
+            required: [kind, name, status, openedAt, deadline, closedAt]
+            properties:
+              kind: { type: string, examples: [approval, sign-in, question, timer] }
+              name: { type: string, description: An approval's is the number of its stage. }
+              status: { $ref: "#/components/schemas/OwnStatus" }
+              openedAt: { $ref: "#/components/schemas/Time" }
+              deadline: { $ref: "#/components/schemas/Time" }
+              closedAt: { type: [string, "null"], format: date-time }
     VoteResult:
       type: object
       required: [verdict, approval]

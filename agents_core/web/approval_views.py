@@ -8,17 +8,18 @@ from agents_core.schema.principal import Principal
 
 
 def status_of(request: RequestRecord, ballot: Ballot) -> str:
-    """A stage that passed takes on its request's trouble, so that nothing unpaid is listed as approved."""
-    if ballot.outcome is not Outcome.APPROVED:
+    """How a stage is listed. Unless it is open or itself ended the request, it takes on its request's trouble."""
+    if ballot.outcome not in (Outcome.APPROVED, Outcome.CANCELLED):
         return ballot.status
     if request.is_held:
         return "held"
-    return ballot.status if request.outcome in (None, Outcome.APPROVED) else str(request.outcome)
+    if request.outcome in (None, Outcome.APPROVED):
+        return ballot.status
+    return str(request.outcome)
 
 
 def stage_view(request: RequestRecord, ballot: Ballot) -> Json:
-    status = status_of(request, ballot)
-    own_detail = ballot.reason.in_words() if ballot.reason else ""
+    """One approval: a stage with its votes, and how its request stands."""
     return {
         "id": ballot.id_in(request),
         "requestId": request.id,
@@ -31,9 +32,9 @@ def stage_view(request: RequestRecord, ballot: Ballot) -> Json:
         "requester": {"id": request.requester.object_id, "name": request.requester.name},
         "approvers": ballot.voters,
         "need": ballot.need,
-        "status": status,
+        "status": status_of(request, ballot),
         "stageStatus": ballot.status,
-        "detail": own_detail,
+        "detail": ballot.reason.in_words() if ballot.reason else "",
         "openedAt": ballot.opened_at,
         "deadline": ballot.deadline,
         "closedAt": ballot.closed_at,
@@ -46,11 +47,15 @@ def stage_view(request: RequestRecord, ballot: Ballot) -> Json:
 
 
 def request_summary(request: RequestRecord) -> Json:
+    """How a request stands."""
     return {"id": request.id, "status": "held" if request.is_held else request.status, "outcome": request.outcome}
 
 
 def request_view(request: RequestRecord, reader: Principal) -> Json:
-    """Only the requester is shown what the app's code said or returned, which it may have got with their token."""
+    """A request with its journal.
+
+    Only the requester is shown what the app's code said or returned, which it may have got with their token.
+    """
     view = request_summary(request) | {
         "action": request.action,
         "title": request.title,

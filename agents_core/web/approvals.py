@@ -4,7 +4,7 @@ import asyncio
 import base64
 import codecs
 import secrets
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -24,18 +24,25 @@ from agents_core.requests.store import no_such_request, read_request
 from agents_core.schema.base import Json
 from agents_core.schema.principal import Principal
 from agents_core.services import Services
+from agents_core.storage.base import Storage, digest
 from agents_core.turns.runtime import Runtime, runtime_of
 from agents_core.web.approval_views import request_summary, request_view, stage_view, status_of
 
-_MAX_SCANNED = 500
-_OPEN_KEYS_A_PAGE = 1000
+_MAX_READS = 500
+"""About how many approvals one call looks at."""
+_MIN_READS_A_ROUND = 10
+"""What a round of reads counts for at least, so that a small `limit` cannot make hundreds of them in a row."""
+_OPEN_KEYS_A_PAGE = 5000
+_INDEX_PRECISION = timedelta(milliseconds=1)
 _VERDICT_STATUS: dict[str, int] = {Verdict.COUNTED: 200, Verdict.ALREADY_VOTED: 409, Verdict.CLOSED: 409}
 _PRIVATE = {"Cache-Control": "no-store"}
 _Typed = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
+type _Stage = tuple[RequestRecord, Ballot]
+
 
 def _moment(text: str) -> datetime:
-    """Not pydantic's own parser, to which "2027" is a count of seconds."""
+    """An ISO date or time. To pydantic's own parser, "2027" would be a count of seconds."""
     try:
         time = datetime.fromisoformat(text.upper())
     except ValueError:
@@ -44,6 +51,8 @@ def _moment(text: str) -> datetime:
 
 
 class _Filter(BaseModel):
+    """The query of a list."""
+
     model_config = ConfigDict(extra="forbid")
 
     status: Annotated[Literal["open", "held", "retired"] | Outcome | None, _Typed] = None
@@ -62,15 +71,18 @@ class _Filter(BaseModel):
             and self.action in (None, request.action)
             and self.requester in (None, request.requester.object_id)
             and self.approver in (None, *ballot.voters)
-            and not self.is_past(ballot)
+            and (self.since is None or ballot.opened_at >= self.since)
             and (self.until is None or ballot.opened_at < self.until)
         )
 
-    def is_past(self, ballot: Ballot) -> bool:
-        return self.since is not None and ballot.opened_at < self.since
+    def wants_nothing_after(self, ballot: Ballot) -> bool:
+        """Whether all that follow this one in a list are too old."""
+        return self.since is not None and ballot.opened_at + _INDEX_PRECISION < self.since
 
 
 class _Choice(BaseModel):
+    """The body of a vote."""
+
     model_config = ConfigDict(extra="forbid")
 
     decision: Annotated[Decision, _Typed]
@@ -78,6 +90,7 @@ class _Choice(BaseModel):
 
 
 async def approvals(services: Services, request: HttpRequest) -> HttpResponse:
+    """Answers one call, whichever operation it is."""
     runtime = runtime_of(services)
     person = await admit_user(runtime.settings, runtime.verifier, request.headers.get("authorization", ""), "api")
     try:
@@ -120,7 +133,11 @@ async def _decide(runtime: Runtime, person: Principal, ballot_id: str, choice: _
 
 
 async def _cancel(runtime: Runtime, person: Principal, name: str) -> Json:
-    request = await _visible_request(runtime, person, name.partition("-")[0])
+    """`name` is the id of a request, or of one of its stages."""
+    if "-" in name:
+        request, _ = await _visible_stage(runtime, person, name)
+    else:
+        request = await _visible_request(runtime, person, name)
     request, is_cancelled = await cancel_request(runtime, request.id, person)
     if not is_cancelled:
         raise Refused("AK505", "It is too late to cancel this request.", 409)
@@ -141,7 +158,7 @@ async def _visible_request(runtime: Runtime, person: Principal, request_id: str)
     return request
 
 
-async def _visible_stage(runtime: Runtime, person: Principal, ballot_id: str) -> tuple[RequestRecord, Ballot]:
+async def _visible_stage(runtime: Runtime, person: Principal, ballot_id: str) -> _Stage:
     request = await _visible_request(runtime, person, ballot_id.partition("-")[0])
     ballot = _ballot_in(request, ballot_id)
     if not _may_see(runtime, person, request, ballot):
@@ -150,7 +167,7 @@ async def _visible_stage(runtime: Runtime, person: Principal, ballot_id: str) ->
 
 
 def _may_see(runtime: Runtime, person: Principal, request: RequestRecord, ballot: Ballot) -> bool:
-    return _is_auditor(runtime, person) or request.is_from(person) or ballot.concerns(person.object_id)
+    return _is_auditor(runtime, person) or request.is_from(person) or person.object_id in ballot.voters
 
 
 def _ballot_in(request: RequestRecord, ballot_id: str) -> Ballot:
@@ -160,61 +177,120 @@ def _ballot_in(request: RequestRecord, ballot_id: str) -> Ballot:
     return ballot
 
 
+class _AllBallots:
+    """A walk through the ballots of one person, or of everyone, newest first."""
+
+    def __init__(self, storage: Storage, prefix: str, place: str) -> None:
+        self._storage = storage
+        self._prefix = prefix
+        self.place = place
+        """Where the walk goes on: the store's own cursor. It is empty at the start and at the end."""
+
+    async def take(self, count: int) -> list[str]:
+        """The ids of up to `count` more ballots."""
+        page = await self._storage.list(self._prefix, self.place or None, count)
+        self.place = page.cursor or ""
+        return [index.ballot_id_in(key) for key in page.keys]
+
+
+class _OpenBallots:
+    """A walk through the open ballots that may concern one person, newest first.
+
+    Its place is neither a key nor the store's cursor. The whole tenant shares the list, so those could show who has a
+    part in somebody else's request. A ballot's key also changes when it is escalated, and its position must not.
+    """
+
+    def __init__(self, storage: Storage, prefix: str, place: str, person: str) -> None:
+        self._storage = storage
+        self._prefix = prefix
+        self._person = person
+        self._ahead: list[tuple[str, str]] | None = None
+        self.place = place
+        """The position of the last ballot that was taken. It is empty at the start and at the end."""
+
+    async def take(self, count: int) -> list[str]:
+        """The ids of up to `count` more ballots."""
+        if self._ahead is None:
+            self._ahead = await self._read_ahead()
+        taken = self._ahead[:count]
+        del self._ahead[:count]
+        self.place = taken[-1][0] if self._ahead else ""
+        return [ballot_id for _, ballot_id in taken]
+
+    async def _read_ahead(self) -> list[tuple[str, str]]:
+        """The position and id of each ballot after `place`, in order."""
+        ahead = {}
+        cursor = None
+        while True:
+            page = await self._storage.list(self._prefix, cursor, _OPEN_KEYS_A_PAGE)
+            for key in page.keys:
+                ballot_id = index.ballot_id_in(key)
+                opened = key.removeprefix(self._prefix).partition("/")[0]
+                position = f"{opened}/{digest(ballot_id)}"
+                if position > self.place and index.may_concern(key, self._person):
+                    ahead[position] = ballot_id
+            cursor = page.cursor
+            if not cursor:
+                return sorted(ahead.items())
+
+
 async def _list(runtime: Runtime, person: Principal, wanted: _Filter) -> Json:
-    """A page can be short, or empty, and still have a next."""
-    is_auditor = _is_auditor(runtime, person)
-    whose = (wanted.requester or wanted.approver or index.EVERYONE) if is_auditor else person.object_id
+    """One page of approvals. It can be short, or empty, and still have a next."""
+    whose = _whose_list(runtime, person, wanted)
     only_open = wanted.status == "open"
     prefix = index.index_prefix(person.tenant_id, whose, only_open=only_open)
-    cursor, skip_to = _unwrap(wanted.cursor, prefix)
-    items: dict[str, Json] = {}
-    scanned = 0
-    while True:
-        page_size = _OPEN_KEYS_A_PAGE if only_open else wanted.limit - len(items)
-        page, next_cursor = await runtime.records.storage.list(prefix, cursor, page_size)
-        keys = [key for key in page if key > skip_to and (not only_open or index.may_concern(key, whose))]
-        taken = keys[: wanted.limit - len(items)]
-        stages = await _read_stages(runtime, taken)
+    place = _place_in(wanted.cursor, prefix)
+    storage = runtime.records.storage
+    ballots = _OpenBallots(storage, prefix, place, whose) if only_open else _AllBallots(storage, prefix, place)
+
+    items: list[Json] = []
+    reads = 0
+    while len(items) < wanted.limit and reads < _MAX_READS:
+        ballot_ids = await ballots.take(wanted.limit - len(items))
+        reads += max(len(ballot_ids), _MIN_READS_A_ROUND)
+        stages = await _read_stages(runtime, ballot_ids)
         for request, ballot in stages:
             if wanted.accepts(request, ballot) and _may_see(runtime, person, request, ballot):
-                items[ballot.id_in(request)] = stage_view(request, ballot)
-        scanned += max(len(taken), 10)
-        if taken != keys:
-            skip_to = taken[-1]
-        elif not next_cursor:
-            return {"items": list(items.values()), "next": None}
-        else:
-            cursor = next_cursor
-        if stages and wanted.is_past(stages[-1][1]):
-            return {"items": list(items.values()), "next": None}
-        if len(items) == wanted.limit or scanned >= _MAX_SCANNED:
-            return {"items": list(items.values()), "next": _wrap(prefix, cursor, skip_to)}
+                items.append(stage_view(request, ballot))
+        if not ballots.place or any(wanted.wants_nothing_after(ballot) for _, ballot in stages):
+            return {"items": items, "next": None}
+    return {"items": items, "next": _as_cursor(ballots.place, prefix)}
 
 
-async def _read_stages(runtime: Runtime, keys: list[str]) -> list[tuple[RequestRecord, Ballot]]:
-    ballot_ids = [index.ballot_id_in(key) for key in keys]
-    requests = await asyncio.gather(*(read_request(runtime.records, one.partition("-")[0]) for one in ballot_ids))
-    stages = []
-    for ballot_id, request in zip(ballot_ids, requests, strict=True):
-        ballot = request.entry(ballot_id.partition("-")[2]) if request else None
-        if request and isinstance(ballot, Ballot):
-            stages.append((request, ballot))
-    return stages
+def _whose_list(runtime: Runtime, person: Principal, wanted: _Filter) -> str:
+    """The shortest list that has all that they may see and have asked for."""
+    if _is_auditor(runtime, person):
+        return wanted.requester or wanted.approver or index.EVERYONE
+    return person.object_id
 
 
-def _wrap(prefix: str, cursor: str | None, skip_to: str) -> str:
-    """A place in a list: the store's cursor, and the last key that was taken from the page after it."""
-    return base64.urlsafe_b64encode(f"{prefix}{skip_to.removeprefix(prefix)} {cursor or ''}".encode()).decode()
+async def _read_stages(runtime: Runtime, ballot_ids: list[str]) -> list[_Stage]:
+    """Those that are still stored, in the same order."""
+    found = await asyncio.gather(*(_read_stage(runtime, ballot_id) for ballot_id in ballot_ids))
+    return [stage for stage in found if stage]
 
 
-def _unwrap(wrapped: str | None, prefix: str) -> tuple[str | None, str]:
-    if not wrapped:
-        return None, ""
+async def _read_stage(runtime: Runtime, ballot_id: str) -> _Stage | None:
+    request_id, _, name = ballot_id.partition("-")
+    request = await read_request(runtime.records, request_id)
+    if request is None:
+        return None
+    ballot = request.entry(name)
+    return (request, ballot) if isinstance(ballot, Ballot) else None
+
+
+def _as_cursor(place: str, prefix: str) -> str:
+    return base64.urlsafe_b64encode(f"{prefix}{place}".encode()).decode()
+
+
+def _place_in(cursor: str | None, prefix: str) -> str:
+    """The place that a cursor names. It must be from the list with this prefix."""
+    if not cursor:
+        return ""
     try:
-        text = base64.urlsafe_b64decode(wrapped).decode()
+        text = base64.urlsafe_b64decode(cursor).decode()
     except ValueError:
         text = ""
     if not text.startswith(prefix) or not (text.isascii() and text.isprintable()):
         raise Refused("AK504", "The cursor is not one that this list gave out.", 400)
-    skip_to, _, cursor = text.partition(" ")
-    return cursor or None, skip_to
+    return text.removeprefix(prefix)

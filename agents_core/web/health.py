@@ -12,10 +12,12 @@ from agents_core.storage.base import SHORT_LIVED
 _probes: TTLCache[Services, asyncio.Task[object]] = TTLCache(16, ttl=5)
 
 
-async def health(runtime: Services, request: HttpRequest) -> HttpResponse:  # noqa: ARG001
-    """A failure is answered as on any endpoint: with a code, and at most the name of a setting."""
-    runtime.settings.check()
-    if (probe := _probes.get(runtime)) is None:
-        probe = _probes[runtime] = runtime.spawn(runtime.records.storage.read(SHORT_LIVED + "health"))
+async def health(services: Services, request: HttpRequest) -> HttpResponse:  # noqa: ARG001
+    """Answers 200, or fails as any endpoint does: with a code, and at most the name of a setting."""
+    services.settings.check()
+    probe = _probes.get(services)
+    if probe is None:
+        probe = services.spawn(services.records.storage.read(SHORT_LIVED + "health"))
+        _probes[services] = probe
     await asyncio.shield(probe)
     return json_response(200, {"status": "ok"}, {"Cache-Control": "no-store"})

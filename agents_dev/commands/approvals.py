@@ -8,13 +8,14 @@ from pathlib import Path
 
 import aiohttp
 
+from agents_core.app.request import Outcome
 from agents_core.errors import AgentsError
 from agents_core.schema.base import Json
 from agents_dev.approvals_client import ApprovalsClient, find_token, read_url
 from agents_dev.terminal import as_csv, as_json, as_table, printable
 
+_STATUSES = ("open", "held", *(outcome.value for outcome in Outcome), "retired")
 _FILTERS = {
-    "status": "open, approved, rejected, expired, cancelled, undeliverable or failed",
     "action": "the action's name",
     "requester": "an Entra object id",
     "approver": "an Entra object id",
@@ -24,6 +25,10 @@ _FILTERS = {
 _BRIEF = ("id", "status", "action", "arguments", "requester", "tally", "opened")
 _VOTE = ("approver", "name", "decision", "comment", "via", "at")
 _COLUMNS = (*_BRIEF, "title", "requester_id", "request_id", "stage", "approvers", "deadline", "closed", "detail")
+_LAST_COLUMNS = ("stage_name", "stage_status", "request_status")
+"""They follow the vote's columns. People's spreadsheets rely on each column's place, so add new ones at the end."""
+_REQUEST_COLUMNS = ("id", "status", "action", "arguments", "title", "detail", "result")
+_EITHER_ID = "the id of an approval, or of a request"
 _REFUSALS = {
     "already_voted": "you have already voted",
     "closed": "the approval is closed",
@@ -44,19 +49,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
         one.add_argument("--format", type=str.lower, choices=("table", "json", "csv"), default=default_format)
         one.add_argument("--output", type=Path, metavar="FILE", help="write to this file")
         if name in ("list", "export"):
+            one.add_argument("--status", type=_as_typed, choices=_STATUSES)
             for field, meaning in _FILTERS.items():
                 one.add_argument(f"--{field}", help=meaning)
         else:
-            one.add_argument("id", type=str.strip, help="the approval's id")
+            one.add_argument("id", type=str.strip, help="the approval's id" if name == "decide" else _EITHER_ID)
         return one
 
     add("list", "list the newest approvals").add_argument("--limit", type=int, default=50, help="default 50")
-    add("show", "show one approval with its votes")
+    add("show", "show one approval with its votes, or one request with its journal")
     decide = add("decide", "approve or reject")
     decide.add_argument("decision", type=str.lower, choices=("approve", "reject"))
     decide.add_argument("--comment", default="")
     add("cancel", "cancel a request of your own")
     add("export", "write every approval, with a row for each vote", "csv").set_defaults(limit=None)
+
+
+def _as_typed(text: str) -> str:
+    return text.strip().lower()
 
 
 async def run(args: argparse.Namespace) -> None:
@@ -65,45 +75,53 @@ async def run(args: argparse.Namespace) -> None:
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=60)) as http:
         client = ApprovalsClient(http, url, token)
         if args.operation in ("list", "export"):
-            filters = {name: value for name in _FILTERS if (value := getattr(args, name))}
-            found, more = await client.search(filters, args.limit)
-            _write(args, found)
-            if more:
-                print("There may be more. Raise --limit, or use export.", file=sys.stderr)
-            return
-        if args.operation == "decide":
-            answer = await client.decide(args.id, args.decision, args.comment)
-            if (verdict := answer["verdict"]) != "counted":
-                raise AgentsError("AK943", f"The vote was not counted: {_REFUSALS.get(verdict) or printable(verdict)}.")
-            _write(args, answer["approval"])
-            return
-        if args.operation == "cancel":
-            await client.cancel(args.id)
-        _write(args, await client.read(args.id))
+            await _list(client, args)
+        elif args.operation == "decide":
+            await _decide(client, args)
+        else:
+            if args.operation == "cancel":
+                await client.cancel(args.id)
+            await _show(client, args)
 
 
-def _write(args: argparse.Namespace, value: Json | list[Json]) -> None:
-    approvals = value if isinstance(value, list) else [value]
-    if args.format == "json":
-        text = as_json(value)
-    elif args.format == "csv":
-        header = [*_COLUMNS, *(f"vote_{name}" for name in _VOTE)]
-        text = as_csv([header, *(row for approval in approvals for row in _vote_rows(approval))])
-    elif isinstance(value, list):
-        brief = ([fields[name] for name in _BRIEF] for fields in map(_fields, approvals))
-        text = as_table([[name.upper() for name in _BRIEF], *brief])
-    else:
-        text = _page(value)
-    if not args.output:
+async def _list(client: ApprovalsClient, args: argparse.Namespace) -> None:
+    filters = {name: getattr(args, name) for name in ("status", *_FILTERS) if getattr(args, name)}
+    found, has_more = await client.search(filters, args.limit)
+    formats = {"table": _approvals_table, "csv": _approvals_csv, "json": as_json}
+    _write(formats[args.format](found), args.output)
+    if has_more:
+        print("There may be more. Raise --limit, or use export.", file=sys.stderr)
+
+
+async def _decide(client: ApprovalsClient, args: argparse.Namespace) -> None:
+    if "-" not in args.id:
+        raise AgentsError("AK942", "A vote is for one stage, so its id ends in that stage's number, such as -1.")
+    answer = await client.decide(args.id, args.decision, args.comment)
+    verdict = answer["verdict"]
+    if verdict != "counted":
+        raise AgentsError("AK943", f"The vote was not counted: {_REFUSALS.get(verdict) or printable(verdict)}.")
+    _write(_approval_text(answer["approval"], args.format), args.output)
+
+
+async def _show(client: ApprovalsClient, args: argparse.Namespace) -> None:
+    found = await client.read(args.id)
+    text = _approval_text(found, args.format) if "id" in found else _request_text(found["request"], args.format)
+    _write(text, args.output)
+
+
+def _write(text: str, output: Path | None) -> None:
+    if output is None:
         sys.stdout.buffer.write(text.encode())
         return
     try:
-        args.output.write_bytes(text.encode())
+        output.write_bytes(text.encode())
     except OSError as error:
-        raise AgentsError("AK944", f"{args.output} cannot be written: {error.strerror}.") from None
+        raise AgentsError("AK944", f"{output} cannot be written: {error.strerror}.") from None
 
 
 def _fields(approval: Json) -> dict[str, str]:
+    """An approval's cells, by column. An agent on an older release sends nothing for the last three."""
+    request = approval.get("request")
     return {
         "id": approval["id"],
         "status": approval["status"],
@@ -120,22 +138,68 @@ def _fields(approval: Json) -> dict[str, str]:
         "deadline": approval["deadline"],
         "closed": approval["closedAt"] or "",
         "detail": approval["detail"],
+        "stage_name": approval.get("stageName", ""),
+        "stage_status": approval.get("stageStatus", ""),
+        "request_status": _standing(request) if request else "",
     }
 
 
-def _vote_rows(approval: Json) -> list[list[str]]:
-    """One with no votes still has a row."""
-    fields = _fields(approval)
-    shared = [fields[name] for name in _COLUMNS]
-    return [shared + [vote.get(name, "") for name in _VOTE] for vote in approval["votes"] or [{}]]
+def _standing(request: Json) -> str:
+    return str(request["outcome"] or request["status"])
 
 
-def _page(approval: Json) -> str:
+def _approvals_table(approvals: list[Json]) -> str:
+    columns = (*_BRIEF, "request_status")
+    rows = [[name.upper() for name in columns]]
+    for approval in approvals:
+        fields = _fields(approval)
+        rows.append([fields[name] for name in columns])
+    return as_table(rows)
+
+
+def _approvals_csv(approvals: list[Json]) -> str:
+    """A row for each vote. An approval with no votes still has one."""
+    rows = [[*_COLUMNS, *(f"vote_{name}" for name in _VOTE), *_LAST_COLUMNS]]
+    for approval in approvals:
+        fields = _fields(approval)
+        first = [fields[name] for name in _COLUMNS]
+        last = [fields[name] for name in _LAST_COLUMNS]
+        for vote in approval["votes"] or [{}]:
+            rows.append([*first, *(vote.get(name, "") for name in _VOTE), *last])
+    return as_csv(rows)
+
+
+def _approval_text(approval: Json, output_format: str) -> str:
+    if output_format == "json":
+        return as_json(approval)
+    if output_format == "csv":
+        return _approvals_csv([approval])
     rows = [[name, text] for name, text in _fields(approval).items() if text]
-    if request := approval.get("request"):
-        rows.append(["request", request["outcome"] or request["status"]])
     for vote in approval["votes"]:
         who = f"{vote['name']} ({vote['approver']})".strip()
         rows.append(["vote", f"{vote['at']} {vote['decision']} by {who} via {vote['via']} {vote['comment']}"])
     rows += [["refused", "{at} {person} via {via}: {verdict}".format_map(one)] for one in approval["refusals"]]
     return as_table(rows)
+
+
+def _request_text(request: Json, output_format: str) -> str:
+    if output_format == "json":
+        return as_json({"request": request})
+    result = request.get("result")
+    fields = request | {
+        "status": _standing(request),
+        "arguments": json.dumps(request["arguments"], ensure_ascii=False),
+        "result": "" if result is None else json.dumps(result, ensure_ascii=False),
+    }
+    if output_format == "csv":
+        return as_csv([_REQUEST_COLUMNS, [fields[name] for name in _REQUEST_COLUMNS]])
+    rows = [[name, fields[name]] for name in _REQUEST_COLUMNS if fields[name]]
+    rows += [[entry["kind"], _entry_text(request, entry)] for entry in request["journal"]]
+    return as_table(rows)
+
+
+def _entry_text(request: Json, entry: Json) -> str:
+    """A stage is named by the id that `show` and `decide` take."""
+    name = f"{request['id']}-{entry['name']}" if entry["kind"] == "approval" else entry["name"]
+    when = f"at {entry['closedAt']}" if entry["closedAt"] else f"until {entry['deadline']}"
+    return f"{name}: {entry['status']} {when}"

@@ -79,3 +79,13 @@ def agent(paid):
 @pytest.fixture
 async def world(serve, agent):
     return await serve(agent)
+
+
+@pytest.fixture(params=["memory", "blob", "cosmos"])
+def store_settings(request):
+    return {} if request.param == "memory" else request.getfixturevalue(f"{request.param}_settings")
+
+
+@pytest.fixture
+async def stored_world(serve, agent, store_settings):
+    return await serve(agent, settings=store_settings)

@@ -4,39 +4,14 @@ import base64
 import codecs
 from datetime import timedelta, timezone
 
-import pytest
+from api.calls import auditor, listed, notes
 from support.microsoft import channel_token, entra_token
 
 from agents_core import clock
 from agents_core.app.request import Outcome
-from agents_core.requests.approvals.ballot import Verdict
+from agents_core.requests.approvals.votes import Verdict
 
 OTHER_TENANT = "00000000-0000-4000-8000-0000000000bb"
-
-
-@pytest.fixture(params=["memory", "blob", "cosmos"])
-async def stored_world(request, serve, agent):
-    settings = {} if request.param == "memory" else request.getfixturevalue(f"{request.param}_settings")
-    return await serve(agent, settings=settings)
-
-
-def auditor(world):
-    person = world.person("audrey")
-    person.member.roles.append("Approvals.Audit")
-    return person
-
-
-async def listed(person, **query):
-    answer = await person.api("GET", "approvals", query=query)
-    assert answer.status == 200, answer.body
-    return answer.body
-
-
-async def notes(person, **query):
-    page = await listed(person, **query)
-    found = [one["arguments"]["note"] for one in page["items"]]
-    assert len(found) <= int(query.get("limit", 50))
-    return found + (await notes(person, **query | {"cursor": page["next"]}) if page["next"] else [])
 
 
 async def ask(person, text):
@@ -164,7 +139,7 @@ async def test_a_token_must_be_a_users_own_and_shows_one_tenant(serve_securely, 
 
 async def test_the_spec_names_every_value_and_filter(spec, world):
     schemas = spec["components"]["schemas"]
-    assert set(schemas["Status"]["enum"]) == {"open", *Outcome}
+    assert set(schemas["Status"]["enum"]) == {"open", "held", "retired", *Outcome}
     assert set(schemas["Verdict"]["enum"]) == set(Verdict)
     values = {"status": "open", "since": "2027-01-01", "until": "2027-01-01", "limit": "1", "cursor": ""}
     query = {one["name"]: values.get(one["name"], "x") for one in spec["paths"]["/approvals"]["get"]["parameters"]}
