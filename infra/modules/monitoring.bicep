@@ -1,4 +1,4 @@
-// Logs, and an alert for each action that fails.
+// Logs, and an alert for each request that fails or is held.
 param suffix string
 param location string
 param tags object
@@ -38,8 +38,8 @@ resource failedActions 'Microsoft.Insights/scheduledQueryRules@2022-06-15' = {
   location: location
   tags: tags
   properties: {
-    displayName: 'An action failed'
-    description: 'The log line gives the request id. Check whether its side effect happened.'
+    displayName: 'A request failed or is held'
+    description: 'The log line gives the request id. AK510: it failed, so check whether its side effect happened. AK511: it is held until the code fits it or a service answers.'
     enabled: true
     severity: 1
     scopes: [insights.id]
@@ -50,7 +50,7 @@ resource failedActions 'Microsoft.Insights/scheduledQueryRules@2022-06-15' = {
     criteria: {
       allOf: [
         {
-          query: 'traces | where severityLevel >= 3 and message startswith "AK510:"'
+          query: 'traces | where severityLevel >= 3 and (message startswith "AK510:" or message startswith "AK511:")'
           timeAggregation: 'Count'
           operator: 'GreaterThan'
           threshold: 0

@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections import Counter
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -9,12 +11,14 @@ import pytest
 from aiohttp import web
 from azure.core.utils import parse_connection_string
 from azure.storage.blob import AccountSasPermissions, ResourceTypes, generate_account_sas
+from support.faulty_storage import FaultyStorage
 from support.microsoft import APP_ID, AUTHORITY, HOSTS, SERVICE_URL, Microsoft, channel_token, entra_token, token_for
 from support.programs import ROOT
 
 from agents_core import AgentApplication
 from agents_core.auth.credentials import BOT_SCOPE
 from agents_dev.cloud.people import object_id
+from orchestrations import create_app
 
 BLOB_HOST = "stabcdefghijklm.blob.core.windows.net"
 COSMOS_HOST = "cosmos-abcdefghijklm.documents.azure.com"
@@ -90,6 +94,17 @@ async def test_a_refund_is_approved_with_managed_identity_alone(provision, store
     }
 
 
+def alerted(provision, caplog):
+    """The codes of the log lines that the template's alert would find."""
+    rule = provision(AGENT_ALERT_EMAIL="ops@example.test").one("scheduledQueryRules")
+    assert len(rule["actions"]["actionGroups"]) == 1
+    query = rule["criteria"]["allOf"][0]["query"]
+    tests = re.fullmatch(r"traces \| where severityLevel >= 3 and \((.+)\)", query)[1].split(" or ")
+    starts = tuple(re.fullmatch(r'message startswith "(.+)"', test)[1] for test in tests)
+    errors = [one.getMessage() for one in caplog.records if one.levelno >= logging.ERROR]
+    return [message[:5] for message in errors if message.startswith(starts)]
+
+
 async def test_the_alert_matches_what_a_failed_action_logs(provision, serve, caplog):
     agent = AgentApplication()
 
@@ -102,7 +117,51 @@ async def test_the_alert_matches_what_a_failed_action_logs(provision, serve, cap
         await context.start(pay)
 
     await (await serve(agent, raise_errors=False)).person("dana").say("pay")
-    rule = provision(AGENT_ALERT_EMAIL="ops@example.test").one("scheduledQueryRules")
-    start = re.search(r'startswith "(.+)"', rule["criteria"]["allOf"][0]["query"])[1]
-    assert [one.levelno for one in caplog.records if one.getMessage().startswith(start)] == [logging.ERROR]
-    assert len(rule["actions"]["actionGroups"]) == 1
+    assert alerted(provision, caplog) == ["AK510"]
+
+
+async def test_the_alert_matches_what_a_held_request_logs(provision, serve, caplog):
+    world = await serve(ROOT / "function_app.py")
+    dana, ana, ben = world.people("dana", "ana", "ben")
+    await dana.say("refund 120")
+    await world.restart(AgentApplication())
+    await ana.approve()
+    await ben.approve()
+    await world.advance(hours=1)
+    assert alerted(provision, caplog) == ["AK511"]
+
+
+def test_the_app_has_the_timers_that_the_docs_name():
+    page = (ROOT / "docs/deploying.md").read_text(encoding="utf-8")
+    timers = {
+        function.get_function_name(): function.get_trigger().schedule
+        for function in create_app(AgentApplication()).get_functions()
+        if function.get_trigger().type == "timerTrigger"
+    }
+    assert timers == {"sweep_requests": "0 */5 * * * *", "purge_history": "0 17 3 * * *"}
+    assert all(f"`{name}`" in page for name in timers)
+
+
+async def test_a_sweep_makes_the_storage_requests_that_the_docs_price(serve):
+    storage = CountingStorage()
+    agent = AgentApplication()
+
+    @agent.action(after=timedelta(days=1))
+    async def pay(context) -> None: ...
+
+    @agent.message()
+    async def ask(context):
+        await context.start(pay)
+
+    world = await serve(create_app(agent, storage=storage))
+    for _ in range(3):
+        await world.person("dana").say("pay")
+    storage.requests.clear()
+    await world.host.sweep()
+    assert Counter(operation for operation, _ in storage.requests) == {"list": 5, "read": 3}
+
+
+class CountingStorage(FaultyStorage):
+    async def list(self, prefix, cursor=None, limit=100):
+        self.requests.append(("list", prefix))
+        return await super().list(prefix, cursor, limit)
