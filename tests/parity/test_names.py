@@ -3,6 +3,8 @@
 import ast
 import keyword
 import re
+import subprocess
+import sys
 from collections import defaultdict
 
 from parity.page import quoted, rows
@@ -10,6 +12,8 @@ from support.programs import ROOT
 
 VARIABLES = {"connector": "ConnectorClient", "tokens": "UserTokens", "agent": "AgentApplication"}
 VARIABLES |= {"context": "TurnContext", "messages": "Messages", "message_extensions": "MessageExtensions"}
+PAGES = [ROOT / f"docs/{name}.md" for name in ("from-the-agents-sdk", "tutorial", "credentials", "settings", "teams")]
+ACTIONS_ONLY = {"idempotency_key", "request"}
 
 
 def defined_in(tree):
@@ -55,3 +59,22 @@ def test_the_names_exist():
     assert len(words) > 200
     assert words - names == set()
     assert [(owner, name) for owner, name in pairs if owner in members and name not in members[owner]] == []
+
+
+def test_what_the_pages_show_on_a_context_is_in_its_type(tmp_path):
+    pages = "".join(path.read_text(encoding="utf-8") for path in PAGES)
+    names = set(re.findall(r"(?<![\w.])context\.(runtime\.\w+|\w+)", pages))
+    assert {"runtime.connector", "runtime.credential", "runtime.graph", "runtime.user_tokens"} <= names
+    uses = [f"    {'action' if name in ACTIONS_ONLY else 'turn'}.{name}" for name in sorted(names)]
+    heading = [
+        "from agents_core import ActionContext, TurnContext",
+        "def use(turn: TurnContext, action: ActionContext) -> None:",
+    ]
+    (tmp_path / "uses.py").write_text("\n".join(heading + uses))
+    checked = subprocess.run(
+        [sys.executable, "-m", "mypy", "--follow-imports=silent", tmp_path / "uses.py"],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+    )
+    assert checked.returncode == 0, checked.stdout
