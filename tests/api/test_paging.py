@@ -93,7 +93,7 @@ async def test_what_changes_between_pages_repeats_and_hides_nothing(serve, agent
 
 
 async def test_a_cursor_says_nothing_of_other_peoples_requests(serve, agent):
-    world = await serve(create_app(agent, storage=CountingStorage(longest_page=2)))
+    world = await serve(create_app(agent, storage=CountingStorage(longest_page=3)))
     dana, eve = world.people("dana", "eve")
     for number in range(4):
         await dana.say(f"ana {number}")
