@@ -33,7 +33,7 @@ _CANNOT_SIGN = (
 async def serve_beside(
     stack: AsyncExitStack, host: LocalHost, app_file: Path, cloud: LocalCloud | None, port: int
 ) -> None:
-    """There is no `cloud` when the agent has real credentials."""
+    """Serves the page for an agent on the local host. There is no `cloud` when the agent has real credentials."""
 
     def records() -> Records:
         if not host.functions.app:
@@ -43,8 +43,8 @@ async def serve_beside(
     traffic = stack.enter_context(Traffic())
     http = await stack.enter_async_context(aiohttp.ClientSession())
     chats = Chats(cloud or LocalCloud(), http, host.url, traffic, refusal="" if cloud else _CANNOT_SIGN)
-    engine = host.engine if cloud else None  # real people's deadlines are not ours to move
-    page = Playground(app_file.name, chats, traffic, RecordViews(records, chats.directory), engine)
+    with_clock = host if cloud else None  # real people's deadlines are not ours to move
+    page = Playground(app_file.name, chats, traffic, RecordViews(records, chats.directory), with_clock)
     url = await stack.enter_async_context(page.serving(port))
     watching = asyncio.create_task(Reloader(host, app_file, traffic).watch())
     stack.push_async_callback(asyncio.wait, [watching])
@@ -54,6 +54,7 @@ async def serve_beside(
 
 
 async def attach(stack: AsyncExitStack, address: str, port: int) -> None:
+    """Serves the page for an agent that another process runs."""
     origin = address.strip().rstrip("/").removesuffix("/api/messages")
     if not is_loopback(origin):
         raise SettingsError("AK951", "--attach takes an address on this machine, such as http://127.0.0.1:7071.")
@@ -67,7 +68,8 @@ async def attach(stack: AsyncExitStack, address: str, port: int) -> None:
 
     @cache
     def records() -> Records:
-        storage = open_storage(Settings.read(os.environ), http, memory := MemoryStorage())
+        memory = MemoryStorage()
+        storage = open_storage(Settings.read(os.environ), http, memory)
         if storage is memory:
             raise Unavailable("AK952", "The agent's memory cannot be read from here. Set AzureWebJobsStorage for both.")
         return Records(storage)

@@ -4,9 +4,9 @@ import heapq
 from collections.abc import Callable
 from datetime import datetime
 
-from cachetools import LRUCache
 from pydantic_core import from_json
 
+from agents_core.app.request import UNFINISHED
 from agents_core.requests.journal import Happening
 from agents_core.requests.record import RequestRecord
 from agents_core.requests.store import read_request
@@ -18,14 +18,18 @@ from agents_dev.cloud.people import Directory
 
 REQUESTS_READ = 2000
 REQUESTS_SHOWN = 50
+_NAMES_SHOWN = 8
 
 
 class RecordViews:
+    """What the panels Requests and State show."""
+
     def __init__(self, records: Callable[[], Records], directory: Directory) -> None:
         """`records` is asked each time, since a reload replaces them."""
         self._records = records
         self._directory = directory
-        self._asked: LRUCache[str, datetime] = LRUCache(REQUESTS_READ)
+        self._asked: dict[str, datetime] = {}
+        """When each request that has been seen was made, by its id."""
 
     async def state(self, user_id: str, chat_id: str) -> Json:
         id_namespace = Principal(channel="msteams").id_namespace
@@ -34,17 +38,22 @@ class RecordViews:
         return {scope: ledger and from_json(ledger.state) for scope, ledger in ledgers.items()}
 
     async def requests(self) -> list[Json]:
-        """Newest first."""
-        keys, _ = await self._records().storage.list(RequestRecord.PREFIX, None, REQUESTS_READ)
-        names = (key.removeprefix(RequestRecord.PREFIX) for key in keys)
-        asked = [(at, name) for name in names if (at := await self._asked_at(name))]
-        views = [await self._request(name) for _, name in heapq.nlargest(REQUESTS_SHOWN, asked)]
+        """The timelines of the newest requests, newest first."""
+        await self._note_new_requests()
+        newest = heapq.nlargest(REQUESTS_SHOWN, self._asked, key=self._asked.__getitem__)
+        views = [await self._request(name) for name in newest]
         return list(filter(None, views))
 
-    async def _asked_at(self, name: str) -> datetime | None:
-        if name not in self._asked and (request := await self._records().get(RequestRecord, name)):
-            self._asked[name] = request.created_at
-        return self._asked.get(name)
+    async def _note_new_requests(self) -> None:
+        """Requests are stored in no order. In a store too large to read whole, the unfinished ones are still found."""
+        records = self._records()
+        stored = await records.storage.list(RequestRecord.PREFIX, None, REQUESTS_READ)
+        unfinished = await records.storage.list(UNFINISHED, None, REQUESTS_SHOWN)
+        names = {key.rpartition("/")[2] for key in stored.keys + unfinished.keys}
+        for name in names - self._asked.keys():
+            request = await records.get(RequestRecord, name)
+            if request:
+                self._asked[name] = request.created_at
 
     async def _request(self, name: str) -> Json | None:
         request = await read_request(self._records(), name)
@@ -54,10 +63,10 @@ class RecordViews:
         for entry in request.journal:
             events += [self._happening(one, entry.deadline) for one in entry.history(request)]
         if request.outcome:
-            detail = request.result if isinstance(request.result, str) else request.why
-            events.append(_event(request.outcome, request.outcome.capitalize(), None, detail))
-        elif request.is_held:
-            events.append(_event("waiting", "On hold", None, request.why))
+            detail = request.why or _result_text(request)
+            events.append(_event(request.outcome, request.outcome.capitalize(), request.ended_at, detail))
+        elif request.hold:
+            events.append(_event("held", "On hold", request.hold.since, request.why))
         elif not request.open_entries:
             events.append(_event("waiting", "Running", None))
         return {
@@ -76,8 +85,19 @@ class RecordViews:
         return event | {"until": deadline} if happening.kind == "waiting" else event
 
     def _names(self, object_ids: list[str]) -> str:
-        names = [member.name.title() if (member := self._directory.find(one)) else one for one in object_ids[:8]]
-        return ", ".join(names) + (f" and {len(object_ids) - 8} more" if len(object_ids) > 8 else "")
+        names = ", ".join(self._name(object_id) for object_id in object_ids[:_NAMES_SHOWN])
+        others = len(object_ids) - _NAMES_SHOWN
+        return f"{names} and {others} more" if others > 0 else names
+
+    def _name(self, object_id: str) -> str:
+        member = self._directory.find(object_id)
+        return member.name.title() if member else object_id
+
+
+def _result_text(request: RequestRecord) -> str:
+    if request.result is None:
+        return ""
+    return request.result if isinstance(request.result, str) else request.result_json
 
 
 def _event(kind: str, text: str, at: datetime | None, detail: str = "") -> Json:

@@ -15,8 +15,8 @@ from pydantic_core import to_json
 
 from agents_core import clock
 from agents_core.errors import AgentsError, Refused, describe
-from agents_dev.host.engine import LocalEngine
 from agents_dev.host.loopback import is_foreign, listen
+from agents_dev.host.server import LocalHost
 from agents_dev.playground.chats import Again, Chats, Click, Forward, OnMessage, Say, Seat, SignIn
 from agents_dev.playground.records import RecordViews
 from agents_dev.playground.traffic import Traffic
@@ -34,31 +34,37 @@ _HEADERS = {
 
 
 class Since(BaseModel):
+    """How much of the feed a page has seen."""
+
     run: str = ""
     version: int = 0
 
 
 class Skip(BaseModel):
+    """How far to move the clock."""
+
     hours: float | None = Field(None, gt=0, le=24 * 366)
     """None is as far as the next timer."""
 
 
 class Playground:
-    def __init__(
-        self, title: str, chats: Chats, traffic: Traffic, views: RecordViews, engine: LocalEngine | None
-    ) -> None:
-        """`title` is the app's file or address. Without an `engine`, the clock cannot be moved."""
+    """The web app behind the page."""
+
+    def __init__(self, title: str, chats: Chats, traffic: Traffic, views: RecordViews, host: LocalHost | None) -> None:
+        """`title` is the app's file or address. The clock can be moved only for a `host` that has its own engine."""
         self._title = title
         self._chats = chats
         self._traffic = traffic
         self._views = views
-        self._engine = engine
+        self._host = host
+        self._engine = host.engine if host else None
         self._run = secrets.token_hex(8)
         self._skipping = asyncio.Lock()
 
     @asynccontextmanager
     async def serving(self, port: int) -> AsyncIterator[str]:
-        chats, uploads = self._chats, Uploads()
+        chats = self._chats
+        uploads = Uploads()
         app = web.Application(middlewares=[_guard], client_max_size=MAX_FILE_BYTES)
         app.add_routes(
             [
@@ -124,12 +130,13 @@ class Playground:
         }
 
     async def _skip(self, skip: Skip) -> None:
-        if not (engine := self._engine):
+        engine = self._engine
+        if not (self._host and engine):
             raise Refused("AK956", "The clock moves only for an anonymous agent on the playground's own engine.", 409)
         async with self._skipping:
             await engine.settle()
             to_next = (engine.next_timer() or clock.now()) - clock.now()
-            await engine.advance(timedelta(hours=skip.hours) if skip.hours else to_next)
+            await engine.advance(timedelta(hours=skip.hours) if skip.hours else to_next, self._host.sweep)
 
 
 def _call[M: BaseModel](name: str, model: type[M], work: Callable[[M], Awaitable[object]]) -> web.RouteDef:

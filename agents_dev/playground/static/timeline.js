@@ -3,8 +3,10 @@
 import { $, duration, empty, h, icon, moment, sync } from "./dom.js";
 import { now, store } from "./store.js";
 
-const ICONS = { asked: "personal", stage: "flag", approved: "check", refused: "lock", reminder: "bell", waiting: "clock" };
-const isOpen = (request) => ["waiting", "running"].includes(request.status);
+const ICONS = {
+  asked: "personal", stage: "flag", approved: "check", refused: "lock", reminder: "bell", waiting: "clock", held: "lock",
+};
+const isOpen = (request) => ["waiting", "running", "held"].includes(request.status);
 
 function step({ kind, text, at, detail }) {
   const words = h("div", {}, h("b", {}, text), detail && h("p", {}, detail));
