@@ -14,11 +14,17 @@ from agents_core.app.context import ActionContext
 from agents_core.app.execution import Execution
 from agents_core.app.policy import Approval, Rule
 from agents_core.app.request import Outcome, Request
+from agents_core.app.state import TurnState
 from agents_core.errors import Declined, DefinitionError
 from agents_core.schema.base import Json
 from agents_core.services import require_verified
 
 type Body[**P, R] = Callable[Concatenate[ActionContext, P], Coroutine[Any, Any, R]]
+type BodyWithState[C, U, **P, R] = (
+    Callable[Concatenate[ActionContext[C, U], P], Coroutine[Any, Any, R]]
+    | Callable[Concatenate[ActionContext[TurnState[C, U], U], P], Coroutine[Any, Any, R]]
+)
+"""A body that fits an agent whose conversation and user state are `C` and `U`."""
 type ClosedHook = Callable[[ActionContext, Outcome], Awaitable[object]]
 
 

@@ -1,8 +1,9 @@
 """An agent: its routes, actions, middleware and hooks."""
 
-from typing import Any, Protocol, Self, Unpack, overload
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol, Self, Unpack, cast, overload
 
-from agents_core.app.action import Action, ActionOptions, Body, OpenAction, OpenActionOptions
+from agents_core.app.action import Action, ActionOptions, Body, BodyWithState, OpenAction, OpenActionOptions
 from agents_core.app.hooks import (
     ErrorHook,
     Hooks,
@@ -20,20 +21,35 @@ from agents_core.errors import DefinitionError
 from agents_core.extension import Extension
 
 
-class _MakesOpenAction(Protocol):
-    def __call__[**P, R](self, body: Body[P, R], /) -> OpenAction[P, R]: ...
+class OpenActionDecorator[C, U](Protocol):
+    """Makes an action with no gate, which another action may call as a plain function."""
+
+    def __call__[**P, R](self, body: BodyWithState[C, U, P, R], /) -> OpenAction[P, R]: ...
 
 
-class _MakesAction(Protocol):
-    def __call__[**P, R](self, body: Body[P, R], /) -> Action[P, R]: ...
+class ActionDecorator[C, U](Protocol):
+    """Makes an action with a gate, which only `context.start` can ask for."""
+
+    def __call__[**P, R](self, body: BodyWithState[C, U, P, R], /) -> Action[P, R]: ...
 
 
-class _HasRoutes(Protocol):
+class HasRoutes(Protocol):
+    """Something that `include` can take routes from, such as an `ActivityHandler`."""
+
     def add_routes(self, routes: Routes) -> None: ...
 
 
-class AgentApplication[S = Any](Routes):
+class HasOnTurn[C, U](Protocol):
+    """Middleware as an object, with a method `on_turn(context, call_next)`."""
+
+    @property
+    def on_turn(self) -> Middleware[C, U]: ...
+
+
+class AgentApplication[C = Any, U = Any](Routes[C, U]):
     """An agent. Its decorators declare routes, actions and hooks, and `create_app` puts it on Azure Functions.
+
+    A type checker infers `C` and `U` from `conversation` and `user`, and refuses a handler that names other types.
 
     Args:
         conversation: The type of conversation state: `dict`, or a pydantic model whose fields all have defaults.
@@ -41,7 +57,14 @@ class AgentApplication[S = Any](Routes):
         typing: Whether a turn that is silent for a second shows that the agent is typing.
     """
 
-    def __init__(self, *, conversation: type[Any] = dict, user: type[Any] | None = None, typing: bool = True) -> None:
+    # It has type parameters of its own, so that the arguments decide even in `AgentApplication[TurnState](...)`.
+    def __init__[Conversation = dict[str, Any], User = None](
+        self: "AgentApplication[Conversation, User]",
+        *,
+        conversation: type[Conversation] = dict,  # type: ignore[assignment]
+        user: type[User] | None = None,
+        typing: bool = True,
+    ) -> None:
         super().__init__()
         self.typing = typing
         self.conversation_shape = StateShape("conversation", conversation)
@@ -52,11 +75,11 @@ class AgentApplication[S = Any](Routes):
         self._is_served = False
 
     @overload
-    def action[**P, R](self, body: Body[P, R], /) -> OpenAction[P, R]: ...
+    def action[**P, R](self, body: BodyWithState[C, U, P, R], /) -> OpenAction[P, R]: ...
     @overload
-    def action(self, /, **options: Unpack[OpenActionOptions]) -> _MakesOpenAction: ...
+    def action(self, /, **options: Unpack[OpenActionOptions]) -> OpenActionDecorator[C, U]: ...
     @overload
-    def action(self, /, **options: Unpack[ActionOptions]) -> _MakesAction: ...
+    def action(self, /, **options: Unpack[ActionOptions]) -> ActionDecorator[C, U]: ...
     def action(self, body: Any = None, /, **options: Any) -> Any:
         """Makes an action of an async function: work that runs once, after its gates, and outlives any restart.
 
@@ -76,49 +99,72 @@ class AgentApplication[S = Any](Routes):
 
         def register[**P, R](body: Body[P, R], /) -> Action[P, R]:
             is_open = options.keys() <= OpenActionOptions.__optional_keys__
-            action = (OpenAction if is_open else Action)(self, body, **options)
+            action_class = OpenAction if is_open else Action
+            action = action_class(self, body, **options)
             if self.actions.setdefault(action.name, action) is not action:
                 raise DefinitionError("AK211", f"Two actions are named {action.name}. Give one a name=.")
             return action
 
         return register if body is None else register(body)
 
-    def include(self, handler: _HasRoutes) -> Self:
+    def include(self, handler: HasRoutes) -> Self:
         """Adds the routes of an `ActivityHandler`, as fallbacks. It then has this agent's state and actions."""
         handler.add_routes(self)
         return self
 
-    def use(self, middleware: Middleware | MiddlewareObject) -> Self:
+    def use(self, middleware: Middleware[C, U] | HasOnTurn[C, U]) -> Self:
         """Adds middleware. It runs around the handler in the order added, and unwinds in reverse."""
-        self.hooks.middleware.append(middleware.on_turn if isinstance(middleware, MiddlewareObject) else middleware)
+        function = middleware.on_turn if isinstance(middleware, MiddlewareObject) else middleware
+        self.hooks.middleware.append(cast("Middleware", function))
         return self
 
-    def middleware[M: Middleware](self, middleware: M) -> M:
-        """`use`, as a decorator."""
+    def middleware[R: Awaitable[None]](self, middleware: Middleware[C, U, R]) -> Callable[..., R]:
+        """Adds middleware, as `use` does. It takes the context, and a function that runs the rest of the turn.
+
+        Example:
+            @agent.middleware
+            async def logged(context: TurnContext, call_next: Callable[[], Awaitable[None]]) -> None:
+                logger.info("A %s came in", context.activity.type)
+                await call_next()
+        """
         self.use(middleware)
         return middleware
 
-    def before_turn[H: AnyHandler](self, hook: H) -> H:
-        """Adds a guard. It returns True to let the turn go on, or False to skip the handler and the later hooks."""
+    def before_turn[R: Awaitable[object]](self, hook: AnyHandler[C, U, R]) -> Callable[..., R]:
+        """Adds a guard. It returns True to let the turn go on, or False to skip the handler and the later hooks.
+
+        None stops the turn with AK230, unless each `return` in the hook is `return False`.
+
+        Example:
+            @agent.before_turn
+            async def only_teams(context: TurnContext) -> bool:
+                return context.activity.channel == "msteams"
+        """
         self.hooks.before.append(as_guard(hook))
         return hook
 
-    def after_turn[H: AnyHandler](self, hook: H) -> H:
+    def after_turn[R: Awaitable[object]](self, hook: AnyHandler[C, U, R]) -> Callable[..., R]:
         """Adds a hook that runs after a handler that did not raise, before state is saved."""
         self.hooks.after.append(as_handler(hook))
         return hook
 
-    def error[H: ErrorHook](self, hook: H) -> H:
-        """Sets what a user is told when a turn fails, in place of a reference to the log. The error is still logged."""
+    def error[R: Awaitable[object]](self, hook: ErrorHook[C, U, R]) -> Callable[..., R]:
+        """Sets what a user is told when a turn fails, in place of a reference to the log. The error is still logged.
+
+        Example:
+            @agent.error
+            async def apologise(context: TurnContext, error: Exception) -> None:
+                await context.send_activity("That did not work. Please try again.")
+        """
         self.hooks.error = hook
         return hook
 
-    def on_sign_in_success[H: SignInSuccessHook](self, hook: H) -> H:
+    def on_sign_in_success[R: Awaitable[object]](self, hook: SignInSuccessHook[C, U, R]) -> Callable[..., R]:
         """Sets a hook that is called with the context and the sign-in's name, before what was parked resumes."""
         self.hooks.sign_in_success = hook
         return hook
 
-    def on_sign_in_failure[H: SignInFailureHook](self, hook: H) -> H:
+    def on_sign_in_failure[R: Awaitable[object]](self, hook: SignInFailureHook[C, U, R]) -> Callable[..., R]:
         """Sets a hook that takes the context, the sign-in's name and `cancelled`, `expired` or `failed`.
 
         It is called in place of the kit's message.
@@ -139,12 +185,13 @@ class AgentApplication[S = Any](Routes):
         self.extensions[extension.name] = extension
 
     def endpoints_to_serve(self) -> list[Endpoint]:
-        """Those of its extensions. A host asks once, so no more can be added after this."""
+        """The endpoints of its extensions. A host asks once, so no more can be added after this."""
         self._is_served = True
         return [endpoint for extension in self.extensions.values() for endpoint in extension.endpoints]
 
     @property
     def sign_in_names(self) -> list[str]:
+        """Each name that a route or an action passes as `sign_in=`."""
         declared = [route.sign_in for route in self.router] + [action.sign_in for action in self.actions.values()]
         return sorted(set(filter(None, declared)))
 
@@ -160,4 +207,5 @@ type Agent = AgentApplication | HasApplication
 
 
 def as_application(agent: Agent) -> AgentApplication:
+    """The `AgentApplication` behind an agent of either style."""
     return agent if isinstance(agent, AgentApplication) else agent.application

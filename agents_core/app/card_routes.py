@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import islice
+from typing import Any
 
 from pydantic import Field
 
@@ -13,18 +14,22 @@ MAX_CHOICES = 100
 
 
 class SearchOptions(LenientModel):
+    """Which page of choices a search asks for."""
+
     skip: int = Field(default=0, ge=0)
     top: int = Field(default=15, ge=0)
 
 
 class Search(LenientModel):
+    """What a user has typed into a card's search box."""
+
     query_text: str = ""
     dataset: str = ""
     query_options: SearchOptions = Field(default_factory=SearchOptions)
 
 
 def _choices(found: InvokeResponse | Mapping[str, str] | Iterable[str] | None) -> InvokeResponse:
-    """Titles, or values by title."""
+    """The answer to a search, from titles or from values by title."""
     if isinstance(found, InvokeResponse):
         return found
     pairs = found.items() if isinstance(found, Mapping) else ((title, title) for title in found or ())
@@ -32,18 +37,33 @@ def _choices(found: InvokeResponse | Mapping[str, str] | Iterable[str] | None) -
     return card_action_response(200, "search.searchResponse", {"results": results})
 
 
-class CardRoutes(RouteGroup):
+class CardRoutes[C = Any, U = Any](RouteGroup[C, U]):
+    """The decorators for what a card's buttons and search boxes send."""
+
     action_execute = Kind(
         "invoke",
         CARD_ACTION,
         key=lambda activity: dig_text(activity.value, "action", "verb"),
         data=lambda activity: dig(activity.value, "action", "data") or {},
     )
+    """Handles an `Action.Execute` button. Patterns match its verb, and the data is the card's inputs.
+
+    The handler returns text, a card to replace this one, or None.
+    """
     action_submit = Kind(
         "message",
         test=lambda activity: not activity.text and isinstance(activity.value, dict),
         key=lambda activity: dig_text(activity.value, "verb"),
     )
+    """Handles an `Action.Submit` button. Patterns match `verb` in its data, which includes the card's inputs."""
     search = Kind(
-        "invoke", "application/search", key=lambda a: dig_text(a.value, "dataset"), shape=Search, answer=_choices
+        "invoke",
+        "application/search",
+        key=lambda activity: dig_text(activity.value, "dataset"),
+        shape=Search,
+        answer=_choices,
     )
+    """Handles typing in a search box. Patterns match its dataset, and the data is a `Search`.
+
+    The handler returns titles, or values by title.
+    """

@@ -7,14 +7,14 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Protocol, runtime_checkable
 
 from agents_core.app.context import TurnContext, execution_of
-from agents_core.app.routing import Handler, as_handler
+from agents_core.app.routing import Handler, TakesContext, as_handler
 from agents_core.errors import DefinitionError
 
 type Next = Callable[[], Awaitable[None]]
-type Middleware = Callable[[TurnContext, Next], Awaitable[None]]
-type ErrorHook = Callable[[TurnContext, Exception], Awaitable[object]]
-type SignInSuccessHook = Callable[[TurnContext, str], Awaitable[object]]
-type SignInFailureHook = Callable[[TurnContext, str, str], Awaitable[object]]
+type Middleware[C = Any, U = Any, R = Awaitable[None]] = TakesContext[C, U, [Next], R]
+type ErrorHook[C = Any, U = Any, R = Awaitable[object]] = TakesContext[C, U, [Exception], R]
+type SignInSuccessHook[C = Any, U = Any, R = Awaitable[object]] = TakesContext[C, U, [str], R]
+type SignInFailureHook[C = Any, U = Any, R = Awaitable[object]] = TakesContext[C, U, [str, str], R]
 
 
 @runtime_checkable

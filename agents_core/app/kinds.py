@@ -5,42 +5,67 @@ from collections.abc import Awaitable, Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Concatenate, Protocol, Self, Unpack, get_origin, get_type_hints, overload
+from typing import Any, Protocol, Self, Unpack, get_origin, get_type_hints, overload
 
 from pydantic import TypeAdapter, ValidationError
 
 from agents_core.app.context import TurnContext
-from agents_core.app.routing import Pattern, Rank, Route, RouteOptions, Router, any_matcher, check_async
+from agents_core.app.routing import Pattern, Rank, Route, RouteOptions, Router, TakesContext, any_matcher, check_async
 from agents_core.app.state import TurnState
 from agents_core.errors import Declined, DefinitionError, describe
 from agents_core.schema.activity import Activity
 
-type DataHandler = Callable[Concatenate[TurnContext, ...], Awaitable[object]]
+type DataHandler[C = Any, U = Any, R = Awaitable[object]] = (
+    TakesContext[C, U, [], R] | TakesContext[C, U, [Any], R] | TakesContext[C, U, [TurnState[C, U], Any], R]
+)
+"""A handler that takes `(context)`, `(context, state)`, `(context, data)` or `(context, state, data)`."""
 
 
-class RouteGroup:
-    """Each `Kind` in the body of a subclass becomes a decorator."""
+class RouteGroup[C = Any, U = Any]:
+    """A set of route decorators: one for each `Kind` in the body of a subclass."""
 
     def __init__(self, router: Router) -> None:
         self.router = router
 
 
-class _Decorator(Protocol):
-    def __call__[H: DataHandler](self, handler: H, /) -> H: ...
+class DataHandlerDecorator[C, U](Protocol):
+    """Adds a route for the handler that it decorates."""
+
+    def __call__[R: Awaitable[object]](self, handler: DataHandler[C, U, R], /) -> Callable[..., R]: ...
 
 
-class _Declaration(Protocol):
-    def __call__(self, *patterns: Pattern, **options: Unpack[RouteOptions]) -> _Decorator: ...
+class RouteDecorator[C, U](Protocol):
+    """Declares a route for one kind of activity. Call it, even with no arguments."""
+
+    def __call__(self, *patterns: Pattern, **options: Unpack[RouteOptions]) -> DataHandlerDecorator[C, U]:
+        """Declares a route for one kind of activity.
+
+        The handler takes `(context)`, `(context, state)`, `(context, data)` or `(context, state, data)`. The data is
+        validated against its parameter's annotation. If it does not fit, the user is told and the handler does not run.
+
+        Args:
+            patterns: Texts or regular expressions, for a kind that has something to match. With none it takes all.
+            options: See `RouteOptions`.
+
+        Example:
+            @agent.adaptive_card.action_execute("order")
+            async def order(context: TurnContext, form: OrderForm) -> str: ...
+        """
 
 
 @dataclass(frozen=True)
 class Kind:
+    """A kind of activity: how to recognise it, what data it carries, and how it is answered."""
+
     type: str
     name: str = ""
+    """The activity's name, in any case. If it is empty, any name will do."""
     test: Callable[[Activity], object] = lambda _: True
+    """What else must be true of the activity."""
     key: Callable[[Activity], str] | None = None
     """The text that a route's patterns are matched against."""
     data: Callable[[Activity], object] = lambda activity: activity.value
+    """Reads the data that a handler may ask for."""
     shape: Any = Any
     """The type of the data, unless the handler's parameter has its own."""
     data_for: Mapping[Any, Callable[[Activity], object]] = field(default_factory=dict, hash=False)
@@ -49,19 +74,20 @@ class Kind:
     """Makes the invoke's answer of what the handler returned."""
 
     def takes(self, activity: Activity) -> bool:
+        """Whether the activity is of this kind."""
         named = not self.name or self.name.lower() == (activity.name or "").lower()
         return activity.type == self.type and named and bool(self.test(activity))
 
     @overload
     def __get__(self, group: None, owner: object) -> Self: ...
     @overload
-    def __get__(self, group: RouteGroup, owner: object) -> _Declaration: ...
+    def __get__[C, U](self, group: RouteGroup[C, U], owner: object) -> RouteDecorator[C, U]: ...
     def __get__(self, group: RouteGroup | None, owner: object) -> Any:
         if group is None:
             return self
         return lambda *patterns, **options: self._decorator(group.router, patterns, options)
 
-    def _decorator(self, router: Router, patterns: tuple[Pattern, ...], options: RouteOptions) -> _Decorator:
+    def _decorator(self, router: Router, patterns: tuple[Pattern, ...], options: RouteOptions) -> object:
         matches = any_matcher(patterns)
         key = self.key
         if patterns and not key:
@@ -71,15 +97,17 @@ class Kind:
         options["invoke"] = self.type == "invoke"
 
         def select(context: TurnContext) -> object:
-            return self.takes(context.activity) and (matches(key(context.activity)) if key and patterns else True)
+            if not self.takes(context.activity):
+                return False
+            return matches(key(context.activity)) if key and patterns else True
 
-        def register[H: DataHandler](handler: H, /) -> H:
+        def register(handler: DataHandler, /) -> DataHandler:
             router.add(Route(select, self._bind(handler), name=check_async(handler), **options))
             return handler
 
         return register
 
-    def _bind(self, handler: DataHandler) -> Callable[[TurnContext], Awaitable[object]]:
+    def _bind(self, handler: Callable[..., Awaitable[object]]) -> Callable[[TurnContext], Awaitable[object]]:
         name = check_async(handler)
         parameters = [one for one in inspect.signature(handler).parameters.values() if one.default is one.empty]
         if not 1 <= len(parameters) <= 3:
@@ -92,16 +120,16 @@ class Kind:
             return [TurnState, found[1]] if len(found) == 2 else found
 
         async def run(context: TurnContext) -> object:
-            given = [
-                context.state if (get_origin(one) or one) is TurnState else self._read(one, context.activity)
-                for one in shapes()
-            ]
-            return self.answer(await handler(context, *given))
+            arguments = [self._argument(shape, context) for shape in shapes()]
+            return self.answer(await handler(context, *arguments))
 
         return run
 
-    def _read(self, shape: Any, activity: Activity) -> Any:
-        return parse(shape, self.data_for.get(shape, self.data)(activity))
+    def _argument(self, shape: Any, context: TurnContext) -> Any:
+        if (get_origin(shape) or shape) is TurnState:
+            return context.state
+        read = self.data_for.get(shape, self.data)
+        return parse(shape, read(context.activity))
 
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = lru_cache(256)(TypeAdapter)
@@ -113,18 +141,22 @@ def parse(shape: Any, data: object) -> Any:
         try:
             return _adapter(shape).validate_python(data)
         except ValidationError as error:
-            blanks = [
-                one["loc"] for one in error.errors() if isinstance(one["input"], str) and not one["input"].strip()
-            ]
+            problems = error.errors(include_url=False, include_context=False)
+            blanks = [problem["loc"] for problem in problems if _is_blank(problem["input"])]
             return _adapter(shape).validate_python(_without(deepcopy(data), blanks))
     except ValidationError as error:
         raise Declined("AK221", f"That cannot be used. {describe(error)}.") from None
 
 
-def _without(data: Any, places: list[tuple[int | str, ...]]) -> Any:
-    for place in places:
+def _is_blank(value: object) -> bool:
+    return isinstance(value, str) and (not value or value.isspace())
+
+
+def _without(data: Any, paths: list[tuple[int | str, ...]]) -> Any:
+    """Removes the text at each path."""
+    for path in paths:
         parent = data
-        for step in place:
+        for step in path:
             if isinstance(parent, dict):
                 parent = parent.pop(step) if isinstance(parent.get(step), str) else parent.get(step)
     return data

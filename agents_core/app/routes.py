@@ -1,9 +1,9 @@
 """The decorators that declare routes."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from operator import attrgetter
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from pydantic.alias_generators import to_camel
 
@@ -26,13 +26,16 @@ from agents_core.schema.base import dig_text
 if TYPE_CHECKING:
     from agents_core.app.card_routes import CardRoutes
 
+_CHANGE_LISTS = ("members_added", "members_removed", "reactions_added", "reactions_removed")
+
 
 def event_type(activity: Activity) -> str:
+    """What Teams says has happened, such as `teamRenamed`. Empty on other channels."""
     return dig_text(activity.channel_data, "eventType")
 
 
 def installation_action(activity: Activity) -> str:
-    """An upgrade that adds or removes the agent says `add-upgrade` or `remove-upgrade`."""
+    """`add` or `remove`. These also stand for `add-upgrade` and `remove-upgrade`."""
     return (activity.action or "").lower().removesuffix("-upgrade")
 
 
@@ -40,7 +43,7 @@ def _listing(kind: str, field: str) -> Kind:
     return Kind(kind, test=attrgetter(field), data=attrgetter(field))
 
 
-class Registration:
+class HandlerDecorator[C = Any, U = Any]:
     """A decorator that adds a route and leaves the function as it is."""
 
     def __init__(self, router: Router, selector: Selector, options: RouteOptions) -> None:
@@ -48,80 +51,148 @@ class Registration:
         self._selector = selector
         self._options = options
 
-    def __call__[H: AnyHandler](self, handler: H) -> H:
+    def __call__[R: Awaitable[object]](self, handler: AnyHandler[C, U, R]) -> Callable[..., R]:
         self._router.add(Route(self._selector, as_handler(handler), name=check_async(handler), **self._options))
         return handler
 
 
-class Routes(RouteGroup):
-    """One route runs: invokes first, then agentic routes, then the rest; by rank, then as registered."""
+class Routes[C = Any, U = Any](RouteGroup[C, U]):
+    """The decorators that declare an agent's routes.
+
+    One route runs for each activity. Invoke routes are tried first, then agentic routes, then the rest; each by rank,
+    then as registered. `C` and `U` are the types of conversation and user state.
+    """
 
     members_added = _listing("conversationUpdate", "members_added")
+    """Handles people joining. The data is their accounts, which can include the agent's."""
     members_removed = _listing("conversationUpdate", "members_removed")
+    """Handles people leaving. The data is their accounts, which can include the agent's."""
     message_reaction_added = _listing("messageReaction", "reactions_added")
+    """Handles reactions being added to a message. The data is the reactions."""
     message_reaction_removed = _listing("messageReaction", "reactions_removed")
+    """Handles reactions being taken off a message. The data is the reactions."""
     message_update = Kind("messageUpdate", key=event_type)
+    """Handles a message being edited or restored. Patterns match Teams' `eventType`."""
     message_delete = Kind("messageDelete", key=event_type)
+    """Handles a message being deleted. Patterns match Teams' `eventType`."""
     installation_update = Kind("installationUpdate", key=installation_action, data=installation_action)
+    """Handles the agent being installed or removed. Patterns match `add` or `remove`, which is also the data."""
     end_of_conversation = Kind("endOfConversation", key=lambda activity: activity.code or "")
+    """Handles the end of a conversation. Patterns match its code, such as `userCancelled`."""
     handoff = Kind("invoke", "handoff/action", data=lambda activity: dig_text(activity.value, "continuation"))
+    """Handles a user being handed over by Copilot. The data is the continuation token."""
 
     def __init__(self) -> None:
         super().__init__(Router())
 
     @cached_property
-    def adaptive_card(self) -> "CardRoutes":
+    def adaptive_card(self) -> "CardRoutes[C, U]":
+        """The decorators for what a card's buttons and search boxes send."""
         from agents_core.app.card_routes import CardRoutes  # noqa: PLC0415
 
         return CardRoutes(self.router)
 
-    def route(self, selector: Selector, **options: Unpack[RouteOptions]) -> Registration:
-        """Takes whatever `selector` accepts. A selector sees the activity and no state."""
-        return Registration(self.router, selector, options)
+    def route(self, selector: Selector[C, U], **options: Unpack[RouteOptions]) -> HandlerDecorator[C, U]:
+        """Declares a handler for whatever activities `selector` accepts.
 
-    def add_route(self, selector: Selector, handler: AnyHandler, **options: Unpack[RouteOptions]) -> None:
+        Args:
+            selector: A function of the context, sync or async. It sees the activity and no state.
+            options: See `RouteOptions`.
+
+        Example:
+            @agent.route(lambda context: bool(context.activity.attachments))
+            async def files(context: TurnContext) -> None: ...
+        """
+        return HandlerDecorator(self.router, selector, options)
+
+    def add_route(self, selector: Selector[C, U], handler: AnyHandler[C, U], **options: Unpack[RouteOptions]) -> None:
+        """Adds a route, as `route` does, without a decorator."""
         self.route(selector, **options)(handler)
 
-    def activity(self, *types: str, **options: Unpack[RouteOptions]) -> Registration:
-        """Takes every activity of these types, or with none given of any type, that no other route took."""
+    def activity(self, *types: str, **options: Unpack[RouteOptions]) -> HandlerDecorator[C, U]:
+        """Declares a fallback handler, for activities that no other route took.
+
+        Args:
+            types: Activity types, such as `typing`. With none it takes every type.
+            options: See `RouteOptions`.
+        """
         wanted = {kind.lower() for kind in types}
         options.setdefault("rank", Rank.LAST if types else Rank.LAST + 1)
         return self.route(lambda context: not wanted or context.activity.type.lower() in wanted, **options)
 
-    def message(self, *patterns: Pattern, **options: Unpack[RouteOptions]) -> Registration:
-        """Takes a message whose text matches. With no pattern it is the fallback."""
+    def message(self, *patterns: Pattern, **options: Unpack[RouteOptions]) -> HandlerDecorator[C, U]:
+        """Declares a handler for messages. It takes `(context)` or `(context, state)`.
+
+        Args:
+            patterns: A string matches the whole text, in any case and spacing. One that starts with `^`, or a compiled
+                pattern, is a regular expression, and `context.match` is its match. With none this is the fallback.
+            options: `rank`, `sign_in`, `long_running`, `state`, `agentic` and `channel_id`. See `RouteOptions`.
+
+        Raises:
+            DefinitionError: The decorator was not called, or the handler is not async or takes other parameters.
+
+        Example:
+            @agent.message("help", "^order (?P<id>[0-9]+)$")
+            async def order(context: TurnContext) -> None:
+                await context.send_activity("On its way.")
+        """
         return self._matching("message", lambda activity: activity.text, patterns, options)
 
-    def event(self, *names: Pattern, **options: Unpack[RouteOptions]) -> Registration:
+    def event(self, *names: Pattern, **options: Unpack[RouteOptions]) -> HandlerDecorator[C, U]:
+        """Declares a handler for events.
+
+        Args:
+            names: Patterns for the event's name, as `message` has for text. With none this is the fallback.
+            options: See `RouteOptions`.
+        """
         return self._matching("event", lambda activity: activity.name or "", names, options)
 
-    def invoke(self, *names: Pattern, **options: Unpack[RouteOptions]) -> Registration:
-        """The handler returns the answer: a body, an `InvokeResponse`, or None for an empty 200."""
+    def invoke(self, *names: Pattern, **options: Unpack[RouteOptions]) -> HandlerDecorator[C, U]:
+        """Declares a handler for invokes. It returns the answer: a body, an `InvokeResponse`, or None for an empty 200.
+
+        Args:
+            names: Patterns for the invoke's name, as `message` has for text. With none this is the fallback.
+            options: See `RouteOptions`. An invoke cannot be `long_running`.
+
+        Example:
+            @agent.invoke("stock/check")
+            async def check(context: TurnContext) -> dict[str, int]:
+                return {"left": 3}
+        """
         return self._matching("invoke", lambda activity: activity.name or "", names, options | {"invoke": True})
 
-    def conversation_update(self, *events: Pattern, **options: Unpack[RouteOptions]) -> Registration:
-        """An event is `membersAdded`, `membersRemoved`, or an `eventType` of Teams."""
+    def conversation_update(self, *events: Pattern, **options: Unpack[RouteOptions]) -> HandlerDecorator[C, U]:
+        """Declares a handler for changes to a conversation.
+
+        Args:
+            events: `membersAdded`, `membersRemoved`, or an `eventType` of Teams. With none this is the fallback.
+            options: See `RouteOptions`.
+        """
         return self._changing("conversationUpdate", events, options)
 
-    def message_reaction(self, *events: Pattern, **options: Unpack[RouteOptions]) -> Registration:
-        """An event is `reactionsAdded` or `reactionsRemoved`."""
+    def message_reaction(self, *events: Pattern, **options: Unpack[RouteOptions]) -> HandlerDecorator[C, U]:
+        """Declares a handler for reactions to messages.
+
+        Args:
+            events: `reactionsAdded` or `reactionsRemoved`. With none this is the fallback.
+            options: See `RouteOptions`.
+        """
         return self._changing("messageReaction", events, options)
 
-    def _changing(self, kind: str, events: tuple[Pattern, ...], options: RouteOptions) -> Registration:
+    def _changing(self, kind: str, events: tuple[Pattern, ...], options: RouteOptions) -> HandlerDecorator[C, U]:
         if not events:
             return self.activity(kind, **options)
         matches = any_matcher(events)
 
         def changed(activity: Activity) -> bool:
-            lists = ("members_added", "members_removed", "reactions_added", "reactions_removed")
-            names = [event_type(activity), *(to_camel(name) for name in lists if getattr(activity, name))]
-            return any(map(matches, names))
+            changes = [to_camel(name) for name in _CHANGE_LISTS if getattr(activity, name)]
+            return any(map(matches, [event_type(activity), *changes]))
 
         return self.route(lambda context: context.activity.type == kind and changed(context.activity), **options)
 
     def _matching(
         self, kind: str, read: Callable[[Activity], str], patterns: tuple[Pattern, ...], options: RouteOptions
-    ) -> Registration:
+    ) -> HandlerDecorator[C, U]:
         if not patterns:
             return self.activity(kind, **options)
         matches = any_matcher(patterns)

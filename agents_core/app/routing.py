@@ -7,16 +7,30 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
-from typing import Any, TypedDict
+from typing import Any, Concatenate, TypedDict
 
 from agents_core.app.context import TurnContext, execution_of
 from agents_core.app.state import TurnState
 from agents_core.errors import DefinitionError
 
+type TakesContext[C, U, **P, R] = (
+    Callable[Concatenate[TurnContext[C, U], P], R] | Callable[Concatenate[TurnContext[TurnState[C, U], U], P], R]
+)
+"""A function that takes a context and then `P`, and returns `R`.
+
+`C` and `U` are the types of conversation and user state. The second form is how the Agents SDK writes the context.
+"""
+
+type AnyHandler[C = Any, U = Any, R = Awaitable[object]] = (
+    TakesContext[C, U, [], R] | TakesContext[C, U, [TurnState[C, U]], R]
+)
+"""A handler as an app writes it: `(context)` or `(context, state)`."""
+
 type Handler = Callable[[TurnContext], Awaitable[object]]
-type AnyHandler = Handler | Callable[[TurnContext, TurnState], Awaitable[object]]
-type Selector = Callable[[TurnContext], object]
-"""Returns something true to take the activity. It may be async."""
+"""A handler as the kit calls it."""
+
+type Selector[C = Any, U = Any] = TakesContext[C, U, [], object]
+"""A function that returns something true to take the activity. It may be async."""
 
 type Pattern = str | re.Pattern[str]
 
@@ -30,13 +44,22 @@ class Rank(IntEnum):
 
 
 class RouteOptions(TypedDict, total=False):
+    """The keyword arguments that every route decorator takes."""
+
     rank: int
+    """Where the route comes in the order. See `Rank`."""
     sign_in: str
+    """A connection that the user must be signed in to first."""
     long_running: bool
+    """Whether the turn runs in an orchestration from the start. Not for invokes."""
     state: bool
+    """False loads no state, so the turn does not wait for the conversation's other turns."""
     invoke: bool
+    """Whether it takes only invokes."""
     agentic: bool
+    """Whether it takes only activities sent to an agentic identity."""
     channel_id: str
+    """The only channel that it takes, such as `msteams`, or sub-channel, such as `msteams:COPILOT`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +106,7 @@ class Router:
         bisect.insort(self._routes, route, key=lambda one: (not one.invoke, not one.agentic, one.rank))
 
     async def select(self, context: TurnContext) -> Route | None:
+        """The first route that takes the context's activity, or None."""
         is_invoke = context.activity.type == "invoke"
         is_agentic = context.activity.is_agentic
         for route in self._routes:
@@ -100,7 +124,7 @@ class Router:
 
 
 def as_handler(function: Callable[..., Awaitable[Any]]) -> Handler:
-    """Accepts `(context)` or `(context, state)`."""
+    """Makes a `Handler` of a function that takes `(context)` or `(context, state)`."""
     signature = inspect.signature(function)
     name = check_async(function)
     if _takes(signature, 1):
@@ -111,7 +135,7 @@ def as_handler(function: Callable[..., Awaitable[Any]]) -> Handler:
 
 
 def check_async(function: Callable[..., object]) -> str:
-    """Returns its name."""
+    """Refuses a function that is not async, and returns the name of one that is."""
     name: str = getattr(function, "__name__", type(function).__name__)
     if inspect.isroutine(function) and not inspect.iscoroutinefunction(function) and name != "<lambda>":
         raise DefinitionError("AK209", f"{name} must be an async function.")
@@ -127,6 +151,7 @@ def _takes(signature: inspect.Signature, count: int) -> bool:
 
 
 def any_matcher(patterns: Sequence[Pattern]) -> Callable[[str], object]:
+    """A function that returns the first match of any of these patterns in a text, or None."""
     if not all(isinstance(pattern, str | re.Pattern) for pattern in patterns):
         raise DefinitionError(
             "AK222", 'Call the decorator, with each pattern as an argument: @agent.message("a", "b").'
@@ -135,7 +160,8 @@ def any_matcher(patterns: Sequence[Pattern]) -> Callable[[str], object]:
 
     def match(text: str) -> object:
         for matcher in matchers:
-            if found := matcher(text):
+            found = matcher(text)
+            if found:
                 return found
         return None
 
@@ -146,7 +172,12 @@ def text_matcher(pattern: Pattern) -> Callable[[str], object]:
     """Text matches as a whole, in any case and spacing. `^...` and compiled patterns are regular expressions."""
     if isinstance(pattern, str) and not pattern.startswith("^"):
         wanted = _single_spaced(pattern).casefold()
-        return lambda text: len(typed := _single_spaced(text)) <= len(wanted) and typed.casefold() == wanted
+
+        def is_wanted(text: str) -> bool:
+            typed = _single_spaced(text)
+            return len(typed) <= len(wanted) and typed.casefold() == wanted
+
+        return is_wanted
     expression = re.compile(pattern, re.IGNORECASE) if isinstance(pattern, str) else pattern
     return lambda text: expression.search(text) or expression.search(_single_spaced(text))
 

@@ -75,40 +75,74 @@ def _dialog(name: str, answer: Callable[[Any], object]) -> Kind:
     return replace(kind, data_for={TaskModuleRequest: lambda activity: activity.value})
 
 
-class MessageExtensions(RouteGroup):
+class MessageExtensions[C = Any, U = Any](RouteGroup[C, U]):
+    """The decorators for search commands, action commands and link previews."""
+
     query = _command("query", MessagingExtensionQuery, answers.results)
+    """Handles a search. Patterns match the command id. Return cards, `Results` or text."""
     select_item = _extension("selectItem", Any, answers.results)
+    """Handles the choice of a search result. The data is the row's `select`. Return a card."""
     query_link = _link("queryLink")
+    """Handles a pasted link. Patterns match the URL, and the data is a `LinkQuery`. Return a card."""
     anonymous_query_link = _link("anonymousQueryLink")
+    """Handles a pasted link, as `query_link` does, where the app is not installed."""
     fetch_task = _command("fetchTask", MessagingExtensionAction, answers.dialog)
+    """Handles the opening of an action command. Patterns match the command id. Return a `Dialog`, a card or text."""
     submit_action = _submission("")
+    """Handles an action command's inputs. Patterns match the command id.
+
+    Return a card to insert, a `Dialog`, text, an `Activity` to preview, or None.
+    """
     message_preview_edit = replace(_submission("edit"), answer=answers.dialog)
+    """Handles Edit on a previewed message. Patterns match the command id. Return a `Dialog`, a card or text."""
     message_preview_send = _submission("send")
+    """Handles Send on a previewed message. Patterns match the command id. The data may be typed `Activity`."""
     query_setting_url = _extension("querySettingUrl", MessagingExtensionQuery, answers.settings_page)
+    """Handles the opening of the extension's settings. Return the URL of the settings page."""
     setting = _extension("setting", MessagingExtensionQuery, answers.nothing)
+    """Handles the saving of the settings page. The data is the query, with its `state`."""
     card_button_clicked = _extension("onCardButtonClicked", Any, answers.nothing)
+    """Handles a button on a card that the extension made. The data is the button's."""
 
 
-class TaskModules(RouteGroup):
+class TaskModules[C = Any, U = Any](RouteGroup[C, U]):
+    """The decorators for dialogs. Patterns match `verb` in the data."""
+
     fetch = _dialog("task/fetch", answers.dialog)
+    """Handles the opening of a dialog. Return a `Dialog`, a card or text."""
     submit = _dialog("task/submit", answers.dialog)
+    """Handles a dialog's inputs. Return another `Dialog`, a card, text, or None to close it."""
 
 
-class Config(RouteGroup):
+class Config[C = Any, U = Any](RouteGroup[C, U]):
+    """The decorators for the agent's configuration dialog. Patterns match `verb` in the data."""
+
     fetch = _dialog("config/fetch", answers.config)
+    """Handles the opening of the configuration. Return a `Dialog`, a card or text."""
     submit = _dialog("config/submit", answers.config)
+    """Handles the configuration's inputs. Return a `Dialog`, a card or text."""
 
 
-class FileConsents(RouteGroup):
+class FileConsents[C = Any, U = Any](RouteGroup[C, U]):
+    """The decorators for answers to a `file_consent_card`. The data is a `FileConsent`."""
+
     accept = Kind("invoke", "fileConsent/invoke", _says("action", "accept"), shape=FileConsent, answer=answers.nothing)
+    """Handles a user accepting a file. Send it with `upload_file`."""
     decline = replace(accept, test=_says("action", "decline"))
+    """Handles a user declining a file."""
 
 
-class Messages(RouteGroup):
+class Messages[C = Any, U = Any](RouteGroup[C, U]):
+    """The decorators for what happens to a message after it is sent."""
+
     edit = Kind("messageUpdate", test=_is_event("editMessage"))
+    """Handles a user editing their message."""
     undelete = Kind("messageUpdate", test=_is_event("undeleteMessage"))
+    """Handles a user restoring their deleted message."""
     soft_delete = Kind("messageDelete", test=_is_event("softDeleteMessage"))
+    """Handles a user deleting their message."""
     read_receipt = _event("readReceipt", ReadReceipt)
+    """Handles a user reading the agent's messages. The data is a `ReadReceipt`."""
     feedback = Kind(
         "invoke",
         "message/submitAction",
@@ -117,46 +151,80 @@ class Messages(RouteGroup):
         shape=Feedback,
         answer=answers.nothing,
     )
+    """Handles a like or a dislike. The data is a `Feedback`."""
     feedback_form = Kind("invoke", "message/fetchTask", data=Feedback.fields_in, shape=Feedback, answer=answers.dialog)
+    """Handles the opening of a `custom` feedback loop's form. Return a `Dialog` or a card."""
     execute_action = Kind("invoke", "actionableMessage/executeAction")
+    """Handles a button on an Office 365 connector card."""
 
 
-class Meetings(RouteGroup):
+class Meetings[C = Any, U = Any](RouteGroup[C, U]):
+    """The decorators for a meeting's events."""
+
     start = _event("meetingStart", MeetingDetails)
+    """Handles the start of a meeting. The data is its `MeetingDetails`."""
     end = _event("meetingEnd", MeetingDetails)
+    """Handles the end of a meeting. The data is its `MeetingDetails`."""
     participants_join = _event("meetingParticipantJoin", MeetingParticipants)
+    """Handles people joining a meeting. The data is a `MeetingParticipants`."""
     participants_leave = _event("meetingParticipantLeave", MeetingParticipants)
+    """Handles people leaving a meeting. The data is a `MeetingParticipants`."""
 
 
-class Channels(RouteGroup):
+class Channels[C = Any, U = Any](RouteGroup[C, U]):
+    """The decorators for changes to a team's channels. The data is a `ChannelInfo`."""
+
     created = _change("channel", "Created")
+    """Handles a channel being created. The data is a `ChannelInfo`."""
     deleted = _change("channel", "Deleted")
+    """Handles a channel being deleted. The data is a `ChannelInfo`."""
     renamed = _change("channel", "Renamed")
+    """Handles a channel being renamed. The data is a `ChannelInfo`."""
     restored = _change("channel", "Restored")
+    """Handles a channel being restored. The data is a `ChannelInfo`."""
     shared = _change("channel", "Shared")
+    """Handles a channel being shared. The data is a `ChannelInfo`."""
     unshared = _change("channel", "Unshared")
+    """Handles a channel being unshared. The data is a `ChannelInfo`."""
     member_added = _change("channel", "MemberAdded")
+    """Handles someone joining a channel. The data is a `ChannelInfo`."""
     member_removed = _change("channel", "MemberRemoved")
+    """Handles someone leaving a channel. The data is a `ChannelInfo`."""
 
 
-class Teams(RouteGroup):
+class Teams[C = Any, U = Any](RouteGroup[C, U]):
+    """The decorators for changes to a team. The data is a `TeamInfo`."""
+
     archived = _change("team", "Archived")
+    """Handles a team being archived. The data is a `TeamInfo`."""
     unarchived = _change("team", "Unarchived")
+    """Handles a team being unarchived. The data is a `TeamInfo`."""
     deleted = _change("team", "Deleted")
+    """Handles a team being deleted. The data is a `TeamInfo`."""
     hard_deleted = _change("team", "HardDeleted")
+    """Handles a team being deleted for good. The data is a `TeamInfo`."""
     renamed = _change("team", "Renamed")
+    """Handles a team being renamed. The data is a `TeamInfo`."""
     restored = _change("team", "Restored")
+    """Handles a team being restored. The data is a `TeamInfo`."""
 
 
-class TeamsAgentExtension:
-    """`teams = TeamsAgentExtension(agent)`, then for example `@teams.task_modules.fetch("edit")`."""
+class TeamsAgentExtension[C = Any, U = Any]:
+    """The decorators for what only Teams sends. They add routes to the agent that it is given.
 
-    def __init__(self, agent: Routes) -> None:
-        self.message_extensions = MessageExtensions(agent.router)
-        self.task_modules = TaskModules(agent.router)
-        self.config = Config(agent.router)
-        self.file_consent = FileConsents(agent.router)
-        self.messages = Messages(agent.router)
-        self.meetings = Meetings(agent.router)
-        self.channels = Channels(agent.router)
-        self.teams = Teams(agent.router)
+    Example:
+        teams = TeamsAgentExtension(agent)
+
+        @teams.task_modules.fetch("edit")
+        async def edit(context: TurnContext) -> Dialog: ...
+    """
+
+    def __init__(self, agent: Routes[C, U]) -> None:
+        self.message_extensions: MessageExtensions[C, U] = MessageExtensions(agent.router)
+        self.task_modules: TaskModules[C, U] = TaskModules(agent.router)
+        self.config: Config[C, U] = Config(agent.router)
+        self.file_consent: FileConsents[C, U] = FileConsents(agent.router)
+        self.messages: Messages[C, U] = Messages(agent.router)
+        self.meetings: Meetings[C, U] = Meetings(agent.router)
+        self.channels: Channels[C, U] = Channels(agent.router)
+        self.teams: Teams[C, U] = Teams(agent.router)

@@ -199,9 +199,10 @@ from orchestrations import create_app
 class Tally(BaseModel):
     count: int = 0
 
-agent = AgentApplication[TurnState]()
+ported = AgentApplication[TurnState]()
+agent = AgentApplication[TurnState](conversation=Tally)
 
-@agent.message("a")
+@ported.message("a")
 async def sdk_style(context: TurnContext[TurnState], state: TurnState) -> None:
     context.state.conversation["n"] = state.conversation["n"]
 
