@@ -24,10 +24,14 @@ SHAREPOINT_HOSTS = ("sharepoint.com", "sharepoint.us", "sharepoint-mil.us", "svc
 # Anybody can own a name under these, so they never get a token.
 _FILE_HOSTS = (*SHAREPOINT_HOSTS, "blob.core.windows.net", "blob.core.usgovcloudapi.net", "asm.skype.com")
 _CONNECTOR_FILE = re.compile(r"(/[\w-]+){0,3}/v3/attachments/[\w-]+/views/\w+", re.ASCII)
+_AUTHORITY = re.compile(r"[^/?#]*/[\t\r\n]*/([^/?#]*)")
+_MAX_AUTHORITY = 300  # more than any host name and port
 
 
 @dataclass(frozen=True, slots=True)
 class InputFile:
+    """A file or a pasted image that came with a message."""
+
     name: str
     """With no folder in it. A pasted image has none."""
     content_type: str
@@ -41,28 +45,39 @@ async def download_files(
     max_bytes: int,
     hosts: Sequence[str],
 ) -> list[InputFile]:
-    wanted = [
-        (one, address)
-        for one in attachments
-        if (address := dig_text(one.content, "downloadUrl") if one.content_type == TEAMS_FILE else one.content_url)
-    ]
+    """Fetches each attachment that has an address, up to `max_bytes` in all."""
+    wanted = [attachment for attachment in attachments if _address_of(attachment)]
     if len(wanted) > MAX_FILES:
         raise Declined("AK410", f"That is too many files. Send at most {MAX_FILES} at a time.")
     download = _Download(services, reference, max_bytes, hosts)
     files = []
-    for attachment, address in wanted:
+    for attachment in wanted:
         name = PureWindowsPath(attachment.name or "").name.strip(". ")
-        content, served_as = await download.fetch(address)
+        content, served_as = await download.fetch(_address_of(attachment))
         types = (attachment.content_type, mimetypes.guess_file_type(name)[0], served_as)
         known = (one for one in types if one and one != TEAMS_FILE and "*" not in one)
         files.append(InputFile(name, next(known, "application/octet-stream"), content))
     return files
 
 
+def _address_of(attachment: Attachment) -> str:
+    if attachment.content_type == TEAMS_FILE:
+        return dig_text(attachment.content, "downloadUrl")
+    return attachment.content_url or ""
+
+
+def _parse_url(address: str) -> URL:
+    # Encoding a host name takes quadratic time, so its length is checked first.
+    authority = _AUTHORITY.match(address)
+    if authority and len(authority[1]) > _MAX_AUTHORITY:
+        raise ValueError("The host name is too long")
+    return URL(address, encoded=address.isascii() and " " not in address)
+
+
 def checked_url(services: Services, address: str, hosts: Sequence[str], base: URL | None = None) -> URL:
-    """Refuses any address but https on one of `hosts`, or on a host that replies may go to."""
+    """The address as a URL, if it is https on one of `hosts`, or on a host that replies may go to."""
     try:
-        url = (base or URL()).join(URL(address, encoded=address.isascii() and " " not in address))
+        url = (base or URL()).join(_parse_url(address))
         listed = any(f".{url.host}".lower().endswith(f".{host.lower()}") for host in hosts)
         plain = re.fullmatch(r"[\w.:\[\]-]+", url.raw_authority, re.ASCII)
         public = listed and url.scheme == "https" and url.port == 443 and not services.settings.anonymous
@@ -74,15 +89,19 @@ def checked_url(services: Services, address: str, hosts: Sequence[str], base: UR
 
 
 class _Download:
+    """The downloads of one message, which share a limit on their size."""
+
     def __init__(
         self, services: Services, reference: ConversationReference, max_bytes: int, hosts: Sequence[str]
     ) -> None:
         self._services = services
         self._reference = reference
         self._hosts = (*_FILE_HOSTS, *hosts)
-        self._limit = self._left = max_bytes
+        self._limit = max_bytes
+        self._left = max_bytes
 
     async def fetch(self, address: str) -> tuple[bytes, str]:
+        """The content at an address, and the type that it was served as."""
         if address[:5].lower() == "data:":
             return self._decode(address[5:])
         url = checked_url(self._services, address, self._hosts)
@@ -95,7 +114,8 @@ class _Download:
                         return await self._read(answer), answer.content_type
                     if answer.status not in (301, 302, 303, 307, 308):
                         break
-                    url, headers = checked_url(self._services, answer.headers.get("Location", ""), self._hosts, url), {}
+                    url = checked_url(self._services, answer.headers.get("Location", ""), self._hosts, url)
+                    headers = {}  # the token does not follow a redirect
         except (aiohttp.ClientError, TimeoutError) as cause:
             # Only the kind of error is kept: its text can quote the address, which is itself a credential.
             raise ChannelError(f"A download from {url.host} failed ({type(cause).__name__}).") from None

@@ -1,6 +1,8 @@
 """The three scopes of state that a handler sees."""
 
-from collections.abc import Callable
+import logging
+from collections import deque
+from collections.abc import Callable, Container
 from functools import cached_property
 from typing import Any, cast
 
@@ -8,10 +10,17 @@ from pydantic import BaseModel, ConfigDict, JsonValue, TypeAdapter, ValidationEr
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from agents_core.errors import DefinitionError, StateError, describe
+from agents_core.schema.base import Json
 
 MAX_STATE_BYTES = 500_000
 _SURELY_SHALLOW = 100
 _MASK = b'"**********"'  # all that pydantic saves of a secret
+# The search for keys that a model reads parses the state this many times, or this many bytes if that is more.
+_SEARCH_TRIES = 256
+_SEARCH_BYTES = 20_000_000
+_CONTAINERS = frozenset({dict, list})
+
+logger = logging.getLogger(__name__)
 
 
 class StateShape:
@@ -21,7 +30,8 @@ class StateShape:
         if model is not dict and not (isinstance(model, type) and issubclass(model, BaseModel)):
             raise DefinitionError("AK201", f"{scope}= takes dict or a pydantic model, not {model!r}.")
         fields = getattr(model, "model_fields", {})
-        if required := [name for name, field in fields.items() if field.is_required()]:
+        required = [name for name, field in fields.items() if field.is_required()]
+        if required:
             raise DefinitionError("AK201", f"{scope} state starts empty. Give defaults to: {', '.join(required)}.")
         self._scope = scope
         self._model: Any = model
@@ -33,6 +43,7 @@ class StateShape:
         return TypeAdapter(self._model)
 
     def load(self, stored: str) -> Any:
+        """The model or dict that stored JSON stands for."""
         try:
             return self._adapter.validate_json(stored, by_name=True)
         except ValidationError as error:
@@ -46,16 +57,12 @@ class StateShape:
         return self._adapter.dump_json(value, by_alias=False, round_trip=True, warnings=False)
 
     def save(self, value: Any, stored: str) -> str:
-        """Refuses what the next turn could not load. Keys in `stored` that the model does not know are kept."""
+        """The JSON to store. It refuses what the next turn could not load, and keeps keys that the model lacks."""
         try:
             if self._model is dict:
                 data = self._dump(self._adapter.validate_python(value))
             else:
-                data = self._dump(value)
-                if stored != "{}" and (known := self._dump(self.load(stored))) != stored.encode():
-                    data = self._with_unknown(from_json(stored), from_json(known), data)
-                if _MASK in data and "Secret" in repr(self._adapter.core_schema):
-                    raise StateError("AK203", f"The {self._scope} state was not saved: it cannot hold a secret.")
+                data = self._dump_model(value, stored)
             if len(data) > MAX_STATE_BYTES:
                 cause = f"it is {len(data):,} bytes and the limit is {MAX_STATE_BYTES:,}"
             else:
@@ -69,30 +76,54 @@ class StateShape:
             cause = str(error)
         raise StateError("AK203", f"The {self._scope} state was not saved: {cause}.")
 
-    def _with_unknown(self, stored: Any, known: Any, data: bytes) -> bytes:
-        """A renamed field's old key looks unknown, but the model reads it. Kept, it would undo every later change."""
-        changed = from_json(data)
-        meant = self._reread(data)
-        unknown: set[str] = set()
+    def _dump_model(self, value: Any, stored: str) -> bytes:
+        data = self._dump(value)
+        if stored != "{}":
+            known = self._dump(self.load(stored))
+            if known != stored.encode():
+                data = self._with_unknown(stored, known, data)
+        if _MASK in data and "Secret" in repr(self._adapter.core_schema):
+            raise StateError("AK203", f"The {self._scope} state was not saved: it cannot hold a secret.")
+        return data
 
-        def merged(keep: Callable[[str], object]) -> bytes:
-            return to_json(_keep_unknown(stored, known, changed, keep))
+    def _with_unknown(self, stored: str, known: bytes, data: bytes) -> bytes:
+        """`data`, plus the stored keys that the model does not know.
 
-        def note(name: str) -> bool:
-            unknown.add(name)
-            return True
-
-        def harmless(names: list[str]) -> set[str]:
-            """Halves the names that do harm together, so that a few among thousands are found in a few tries."""
-            if self._reread(merged(set(names).__contains__)) == meant:
-                return set(names)
-            middle = len(names) // 2
-            return harmless(names[:middle]) | harmless(names[middle:]) if middle else set()
-
-        everything = merged(note)
-        if not unknown or self._reread(everything) == meant:
+        A renamed field's old key looks unknown, but the model reads it. Kept, it would undo every later change.
+        """
+        unknown = _UnknownKeys(from_json(stored), from_json(known), from_json(data))
+        if not unknown.names:
+            return data
+        intended = self._reread(data)
+        everything = unknown.merged(unknown.names)
+        if self._reread(everything) == intended:
             return everything
-        return merged(harmless(sorted(unknown)).__contains__)
+
+        def is_ignored(names: list[str]) -> bool:
+            return self._reread(unknown.merged(set(names))) == intended
+
+        tries = max(_SEARCH_TRIES, _SEARCH_BYTES // len(everything))
+        return unknown.merged(self._find_ignored(sorted(unknown.names), is_ignored, tries))
+
+    def _find_ignored(self, names: list[str], is_ignored: Callable[[list[str]], bool], tries: int) -> set[str]:
+        """The names that the model does not read. It bisects, so a few among thousands are found in a few tries."""
+        ignored: set[str] = set()
+        groups = deque(_halves(names))
+        while groups and tries:
+            group = groups.popleft()
+            tries -= 1
+            if is_ignored(group):
+                ignored.update(group)
+            else:
+                groups.extend(_halves(group))
+        if groups:
+            logger.warning(
+                "The model of %s state reads too many old keys to tell them all from keys that it does not know. "
+                "%d key names that may be either were not kept.",
+                self._scope,
+                sum(map(len, groups)),
+            )
+        return ignored
 
     def _reread(self, data: bytes) -> bytes | None:
         try:
@@ -101,24 +132,85 @@ class StateShape:
             return None
 
 
-def _keep_unknown(stored: Any, known: Any, changed: Any, keep: Callable[[str], object]) -> Any:
-    """`changed`, plus the keys to `keep` that `stored` has and the model's reading of it, `known`, lacks."""
-    if isinstance(stored, dict) and isinstance(known, dict) and isinstance(changed, dict):
-        merged = {key: _keep_unknown(stored.get(key), known.get(key), value, keep) for key, value in changed.items()}
-        return {key: value for key, value in stored.items() if key not in known and keep(key)} | merged
-    if isinstance(stored, list) and isinstance(known, list) and isinstance(changed, list) and len(stored) == len(known):
-        # An item that is unchanged is found wherever it moved. An edited one is taken to have kept its place.
-        unclaimed: dict[bytes, list[int]] = {}
-        for index, item in reversed(list(enumerate(known))):
-            unclaimed.setdefault(to_json(item), []).append(index)
-        origins = [places.pop() if (places := unclaimed.get(to_json(item))) else None for item in changed]
+def _halves(names: list[str]) -> list[list[str]]:
+    middle = len(names) // 2
+    return [names[:middle], names[middle:]] if middle else []
+
+
+class _UnknownKeys:
+    """The keys of stored JSON that a model dropped, and where each belongs in the JSON that is about to be saved.
+
+    Args:
+        stored: The JSON as it was loaded.
+        known: The model's reading of it.
+        changed: The model as the turn left it. `merged` edits this in place.
+    """
+
+    def __init__(self, stored: Any, known: Any, changed: Any) -> None:
+        self.names: set[str] = set()
+        self._changed = changed
+        self._places: list[tuple[Json, Json, Json]] = []
+        """Each object in `changed` that lost keys, with a copy of its own keys, and those that it lost."""
+        self._fingerprints: dict[int, int] = {}
+        self._numbers: dict[object, int] = {}
+        self._compare(stored, known, changed)
+
+    def merged(self, names: Container[str]) -> bytes:
+        """The changed JSON, with the unknown keys of these names put back."""
+        for target, own, lost in self._places:
+            target.clear()
+            for name in lost:
+                if name in names:
+                    target[name] = lost[name]
+            target.update(own)
+        return to_json(self._changed)
+
+    def _compare(self, stored: Any, known: Any, changed: Any) -> None:
+        if isinstance(stored, dict) and isinstance(known, dict) and isinstance(changed, dict):
+            lost = {name: value for name, value in stored.items() if name not in known}
+            if lost:
+                self.names.update(lost)
+                self._places.append((changed, dict(changed), lost))
+            for name, value in changed.items():
+                if type(value) in _CONTAINERS:
+                    self._compare(stored.get(name), known.get(name), value)
+        elif isinstance(stored, list) and isinstance(known, list) and isinstance(changed, list):
+            if len(stored) != len(known):
+                return
+            for origin, item in zip(self._origins(known, changed), changed, strict=True):
+                if origin is not None:
+                    self._compare(stored[origin], known[origin], item)
+
+    def _origins(self, known: list[Any], changed: list[Any]) -> list[int | None]:
+        """Where in `known` each item of `changed` came from.
+
+        An item that is unchanged is found wherever it moved. An edited one is taken to have kept its place.
+        """
+        unclaimed: dict[object, list[int]] = {}
+        for index in reversed(range(len(known))):
+            unclaimed.setdefault(self._fingerprint(known[index]), []).append(index)
+        origins: list[int | None] = []
+        for item in changed:
+            indexes = unclaimed.get(self._fingerprint(item))
+            origins.append(indexes.pop() if indexes else None)
         edited = set(range(len(known))) - set(origins) if len(changed) >= len(known) else set()
-        origins = [index if origin is None and index in edited else origin for index, origin in enumerate(origins)]
-        return [
-            item if origin is None else _keep_unknown(stored[origin], known[origin], item, keep)
-            for origin, item in zip(origins, changed, strict=True)
-        ]
-    return changed
+        return [index if origin is None and index in edited else origin for index, origin in enumerate(origins)]
+
+    def _fingerprint(self, value: Any) -> object:
+        """A key that is equal for equal JSON. It is remembered for nested values, so depth adds nothing to the cost."""
+        if type(value) not in _CONTAINERS:
+            return to_json(value)
+        if id(value) in self._fingerprints:
+            return self._fingerprints[id(value)]
+        is_object = isinstance(value, dict)
+        children = value.values() if is_object else value
+        if _CONTAINERS.isdisjoint(map(type, children)):
+            return to_json(value)
+        names = tuple(value) if is_object else None
+        content = (names, *map(self._fingerprint, children))
+        number = self._numbers.setdefault(content, len(self._numbers))
+        self._fingerprints[id(value)] = number
+        return number
 
 
 class Scope:
@@ -132,11 +224,13 @@ class Scope:
         self._value: Any = None
 
     def get(self) -> Any:
+        """Its model or dict."""
         if self._value is None:
             self._value = self._shape.load(self._stored)
         return self._value
 
     def replace(self, value: Any) -> None:
+        """Forgets all that it held, unknown keys included. None leaves it empty."""
         self._stored = "{}"
         self._value = self._shape.load("{}") if value is None else value
 
@@ -154,16 +248,20 @@ class TurnState[C = Any, U = Any]:
         self._conversation: Scope | None = None
         self._user: Scope | None = None
         self.temp: dict[str, Any] = {}
+        """What lasts for this turn only. It may hold any object."""
 
     @property
     def is_open(self) -> bool:
+        """Whether `conversation` can be used. State closes when the handler returns."""
         return self._conversation is not None
 
     def open(self, conversation: Scope, user: Scope | None) -> None:
+        """Makes the scopes usable. The kit calls this before the handler."""
         self._conversation = conversation
         self._user = user
 
     def close(self) -> None:
+        """Makes any later use of the scopes an error, since a change would not be saved."""
         self._conversation = None
         self._user = None
 
@@ -189,6 +287,7 @@ class TurnState[C = Any, U = Any]:
 
     @property
     def conversation(self) -> C:
+        """What is kept for this conversation, and shared by everyone in it."""
         return cast("C", self._open(self._conversation).get())
 
     @conversation.setter
@@ -201,6 +300,7 @@ class TurnState[C = Any, U = Any]:
 
     @property
     def user(self) -> U:
+        """What is kept for this user, across their conversations. The agent needs `user=`."""
         return cast("U", self._open(self._user).get())
 
     @user.setter

@@ -1,6 +1,5 @@
 """The Activity and its parts."""
 
-import re
 from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field
@@ -13,6 +12,8 @@ _Name = Annotated[str, Field(max_length=4096)]
 
 
 class ChannelAccount(WireModel):
+    """A user or an agent, as a channel names them. For who is really asking, use `context.principal`."""
+
     model_config = ConfigDict(frozen=True)
 
     id: _Id = ""
@@ -25,6 +26,8 @@ class ChannelAccount(WireModel):
 
 
 class ConversationAccount(WireModel):
+    """A chat, a group chat or a channel's thread."""
+
     model_config = ConfigDict(frozen=True)
 
     id: _Id = ""
@@ -35,10 +38,13 @@ class ConversationAccount(WireModel):
 
     @property
     def is_shared(self) -> bool:
+        """Whether more than one user can read it."""
         return bool(self.is_group) or self.conversation_type in ("groupChat", "channel")
 
 
 class Attachment(WireModel):
+    """A card or a file in a message."""
+
     content_type: str | None = None
     content: Any = None
     content_url: str | None = None
@@ -47,6 +53,8 @@ class Attachment(WireModel):
 
 
 class Entity(WireModel):
+    """Metadata on an activity, such as a mention. Its fields depend on its `type`."""
+
     type: Annotated[str, NullAsText] = ""
 
     def get(self, *path: str) -> str:
@@ -55,6 +63,8 @@ class Entity(WireModel):
 
 
 class MessageReaction(WireModel):
+    """A reaction to a message, such as `like`."""
+
     type: Annotated[str, NullAsText] = ""
 
 
@@ -74,6 +84,7 @@ class ConversationReference(WireModel):
 
     @property
     def channel(self) -> str:
+        """The channel without its sub-channel."""
         return base_channel(self.channel_id)
 
     def elsewhere(self, conversation_id: str, user: ChannelAccount | None = None) -> Self:
@@ -87,7 +98,10 @@ _LISTS = ("attachments", "entities", "members_added", "members_removed", "reacti
 
 
 class Activity(WireModel):
-    """Timestamps stay text: channels send seven fractional digits, which a datetime would cut."""
+    """One thing that passes between a channel and an agent: a message, an event, an invoke and so on.
+
+    Timestamps stay text: channels send seven fractional digits, which a datetime would cut.
+    """
 
     type: str = Field(min_length=1)
     id: _Name | None = None
@@ -128,13 +142,16 @@ class Activity(WireModel):
 
     @classmethod
     def from_json(cls, data: bytes | str) -> Self:
+        """Parses an activity as a channel sends it."""
         # By alias only, so that `service_url` on the wire is an unknown field and not a second `serviceUrl`.
         return cls.model_validate_json(data, by_name=False)
 
     def to_json(self) -> str:
+        """The JSON text that a channel takes."""
         return self._with_lists_set().model_dump_json(exclude_unset=True)
 
     def to_wire(self) -> Json:
+        """The JSON that a channel takes, as a dict."""
         return WireModel.to_wire(self._with_lists_set())
 
     def _with_lists_set(self) -> Self:
@@ -149,19 +166,23 @@ class Activity(WireModel):
 
     @property
     def sub_channel(self) -> str:
+        """The product within the channel, such as `COPILOT`. Empty if there is none."""
         products = (entity.get("id") for entity in self.entities if entity.type.lower() == "productinfo")
         return self.channel_id.partition(":")[2] or next(products, "")
 
     def is_on(self, channel_id: str) -> bool:
+        """Whether it came by this channel, such as `msteams`, or sub-channel, such as `msteams:COPILOT`."""
         sub_channel = channel_id.partition(":")[2].lower()
         return base_channel(channel_id) == self.channel and sub_channel in ("", self.sub_channel.lower())
 
     @property
     def tenant_id(self) -> str:
+        """The conversation's Entra tenant, in lower case. Empty if the activity names none."""
         return (self.conversation.tenant_id or dig_text(self.channel_data, "tenant", "id")).lower()
 
     @property
     def is_agentic(self) -> bool:
+        """Whether it was sent to an agentic identity."""
         return self.recipient.role in ("agenticAppInstance", "agenticUser")
 
     @property
@@ -170,20 +191,23 @@ class Activity(WireModel):
         return self.type == "invoke" or self.delivery_mode == "expectReplies"
 
     def get_mentions(self) -> list[Entity]:
+        """The entities that are mentions."""
         return [entity for entity in self.entities if entity.type.lower() == "mention"]
 
     def remove_recipient_mention(self) -> str:
         """Takes the agent's own mention out of the text, and trims it."""
-        own = {m.get("text") for m in self.get_mentions() if m.get("mentioned", "id") == self.recipient.id}
+        own = {one.get("text") for one in self.get_mentions() if one.get("mentioned", "id") == self.recipient.id}
         text = self.text
         # Real messages have one spelling of the mention; the cap keeps a crafted one cheap.
         for mention in sorted(filter(None, own), key=len, reverse=True)[:8]:
-            text = re.sub(re.escape(mention[:1024]), "", text, flags=re.IGNORECASE)
-        if (text := text.removeprefix("\ufeff").strip()) != self.text:
+            text = _remove_in_any_case(text, mention[:1024])
+        text = text.removeprefix("\ufeff").strip()
+        if text != self.text:
             self.text = text
         return text
 
     def get_conversation_reference(self) -> ConversationReference:
+        """The address of this activity's conversation, for sending to it later."""
         conversation = self.conversation
         if not conversation.tenant_id and self.tenant_id:
             conversation = conversation.model_copy(update={"tenant_id": self.tenant_id})
@@ -215,11 +239,29 @@ class Activity(WireModel):
         return self.model_copy(update=address)
 
 
+def _remove_in_any_case(text: str, unwanted: str) -> str:
+    """A regular expression that ignores case would take time in proportion to the two lengths multiplied."""
+    kept = []
+    start = 0
+    for piece in _fold_case(text).split(_fold_case(unwanted)):
+        kept.append(text[start : start + len(piece)])
+        start += len(piece) + len(unwanted)
+    return "".join(kept)
+
+
+def _fold_case(text: str) -> str:
+    """Lower case of the same length, in which Turkish has one i and Greek one sigma."""
+    lower = text.replace("\u0130", "i").lower()
+    return lower.replace("\u0131", "i").replace("\u03c2", "\u03c3")
+
+
 def base_channel(channel_id: str) -> str:
+    """A channel id without its sub-channel, in lower case."""
     return channel_id.partition(":")[0].lower()
 
 
 def as_activity(activity: Activity | str) -> Activity:
+    """An activity as it is, or a message of this text."""
     if not isinstance(activity, Activity | str):
         raise DefinitionError("AK225", "Send text or an Activity. For a card, use MessageFactory.attachment(card).")
     return Activity(type="message", text=activity) if isinstance(activity, str) else activity

@@ -11,16 +11,18 @@ from agents_core.teams.info import connector
 
 def mentioning(*parts: str | ChannelAccount) -> Activity:
     """A message of these parts, in which each account is a mention."""
-    message = Activity(type="message", text="")
+    message = Activity(type="message")
+    pieces = []
     for part in parts:
         if isinstance(part, str):
-            message.text += part
+            pieces.append(part)
             continue
         name = part.name or "Someone"
-        message.text += (tag := f"<at>{escape(name, quote=False)}</at>")
-        message.entities.append(
-            Entity.model_validate({"type": "mention", "text": tag, "mentioned": {"id": part.id, "name": name}})
-        )
+        tag = f"<at>{escape(name, quote=False)}</at>"
+        pieces.append(tag)
+        mention = {"type": "mention", "text": tag, "mentioned": {"id": part.id, "name": name}}
+        message.entities.append(Entity.model_validate(mention))
+    message.text = "".join(pieces)
     return message
 
 
@@ -28,7 +30,8 @@ def mentioned(activity: Activity) -> list[ChannelAccount]:
     """Who a message mentions, once each and without the agent. Teams sends a full name as one mention a word."""
     words: dict[str, dict[str, None]] = {}
     for mention in activity.get_mentions():
-        if (who := mention.get("mentioned", "id")[:4096]) and who != activity.recipient.id:
+        who = mention.get("mentioned", "id")[:4096]
+        if who and who != activity.recipient.id:
             words.setdefault(who, {}).update(dict.fromkeys(mention.get("mentioned", "name").split()))
     return [ChannelAccount(id=who, name=" ".join(name)[:4096]) for who, name in words.items()]
 
@@ -44,10 +47,14 @@ def targeted(message: Activity | str, to: ChannelAccount | None = None) -> Activ
     """A copy that only one member of a group sees: by default, the one who is being answered."""
     message = as_activity(message)
     treatment = Entity.model_validate({"type": "activityTreatment", "treatment": "targeted"})
-    return message.model_copy(update={"entities": [*message.entities, treatment]} | ({"recipient": to} if to else {}))
+    changes: Json = {"entities": [*message.entities, treatment]}
+    if to:
+        changes["recipient"] = to
+    return message.model_copy(update=changes)
 
 
 async def react(context: Context, activity_id: str, reaction: str = "like", *, remove: bool = False) -> None:
+    """Adds the agent's reaction to a message, or with `remove` takes it back."""
     client = connector(context)
     path = f"{client.conversation_path}/activities/{segment(activity_id)}/reactions/{segment(reaction)}"
     await client.call("DELETE" if remove else "PUT", path)
