@@ -53,9 +53,11 @@ async def test_a_secret_gets_one_token_from_the_agents_own_tenant(serve_securely
 
 
 async def test_a_wrong_secret_is_reported_without_being_quoted(serve_securely, microsoft, caplog):
-    world = await serve_securely(echo_agent(), main(CLIENTSECRET="a-wrong-secret"), raise_errors=False)
-    await world.person("dana").say("hi")
-    assert "AADSTS7000215" in str(world.errors[0])
+    world = await serve_securely(echo_agent(), main(CLIENTSECRET="a-wrong-secret"))
+    assert (await world.person("dana").say("hi")).status == 202
+    [logged] = [record for record in caplog.records if "kept to be tried again" in record.getMessage()]
+    assert (logged.levelname, logged.exc_info) == ("ERROR", None)
+    assert "AADSTS7000215" in logged.getMessage()
     assert "a-wrong-secret" not in caplog.text
     assert microsoft.tokens_sent_to(CONNECTOR) == []
 
