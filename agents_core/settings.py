@@ -31,6 +31,7 @@ _AUTHORITY = r"^https://login\.microsoftonline\.(com|us)(/[a-z0-9.-]*/?)?$"
 
 
 def split_list(text: str) -> list[str]:
+    """The items of a setting that commas, semicolons or spaces separate."""
     return text.replace(",", " ").replace(";", " ").split()
 
 
@@ -84,6 +85,7 @@ class Connection(_Section):
 
     @cached_property
     def cloud(self) -> Cloud:
+        """The Microsoft cloud that its authority is in."""
         return US_GOVERNMENT if self.authority.startswith(US_GOVERNMENT.login) else PUBLIC
 
     @property
@@ -93,6 +95,7 @@ class Connection(_Section):
 
     @property
     def missing(self) -> list[str]:
+        """The keys that its AUTHTYPE needs and that are not set."""
         return [_key(field) for field in _NEEDED_BY_AUTH_TYPE.get(self.auth_type, ()) if not getattr(self, field)]
 
 
@@ -124,7 +127,7 @@ class SignInSettings(_Section):
 
 
 class Settings(BaseModel):
-    """A field named `x` is the setting `AGENTS_X`, unless it has another alias."""
+    """All of an app's settings. A field named `x` is the setting `AGENTS_X`, unless it has another alias."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, alias_generator=lambda name: f"AGENTS_{name.upper()}")
 
@@ -194,7 +197,9 @@ class Settings(BaseModel):
                     "Remove AGENTS_ANONYMOUS and ANONYMOUS_ALLOWED.",
                 )
             return self
-        missing = {*self.main.missing} | (set() if self.main.client_id else {"CLIENTID"})
+        missing = set(self.main.missing)
+        if not self.main.client_id:
+            missing.add("CLIENTID")
         if not self.main.tenant_id and (self.single_tenant or not self.allowed_tenants):
             missing.add("TENANTID")
         if missing:
@@ -205,10 +210,13 @@ class Settings(BaseModel):
 
     @cached_property
     def main(self) -> Connection:
+        """The connection that the agent speaks as by default."""
         return self.connections[MAIN_CONNECTION]
 
     def connection(self, name: str) -> Connection:
-        found = self.connections.get(name := name.upper()) or Connection()
+        """The connection with this name. It raises `SettingsError` if its credentials are missing."""
+        name = name.upper()
+        found = self.connections.get(name) or Connection()
         if found.missing and not (self.anonymous and name == MAIN_CONNECTION):
             names = ", ".join(f"CONNECTIONS__{name}__SETTINGS__{key}" for key in found.missing)
             raise SettingsError("AK102", f"The connection {name} has no credentials. Set {names}.")
@@ -233,11 +241,13 @@ class Settings(BaseModel):
         return (agentic and self.connection(name).alt_blueprint_name) or name
 
     def admits_tenant(self, tenant: str) -> bool:
+        """Whether people and apps of this tenant may use the agent."""
         if not self.allowed_tenants:
             return self.anonymous or tenant.lower() == self.main.tenant_id
         return "*" in self.allowed_tenants or tenant.lower() in self.allowed_tenants
 
     def sign_in(self, name: str) -> SignInSettings:
+        """The settings of a `sign_in=` name, or the defaults."""
         return self.sign_ins.get(name.upper()) or SignInSettings()
 
     def oauth_connection(self, name: str) -> str:
@@ -272,7 +282,8 @@ def _connections(values: dict[str, str]) -> dict[str, dict[str, str]]:
         main.setdefault("AUTHORITYENDPOINT", f"{PUBLIC.login}/{PUBLIC.multi_tenant_directory}")
     login = PUBLIC.login
     for keys in (main, *connections.values()):
-        authority = keys["AUTHORITY"] = keys.get("AUTHORITY", keys.get("AUTHORITYENDPOINT", login)).lower()
+        authority = keys.get("AUTHORITY", keys.get("AUTHORITYENDPOINT", login)).lower()
+        keys["AUTHORITY"] = authority
         if keys is main and authority.startswith(US_GOVERNMENT.login):
             login = US_GOVERNMENT.login
         if not _tenant_in(keys.get("TENANTID", "")):

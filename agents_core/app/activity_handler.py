@@ -18,82 +18,110 @@ class _Unrecognized(Kind):
 
 
 class ActivityHandler(Dispatcher):
-    """Override what you need. An override that calls `super()` passes the activity on to the narrower methods."""
+    """An agent as a class, with an `on_*` method to override for each kind of activity.
+
+    An override that calls `super()` passes the activity on to the narrower methods.
+
+    Example:
+        class Echo(ActivityHandler):
+            async def on_message_activity(self, context: TurnContext) -> None:
+                await context.send_activity(context.activity.text)
+    """
 
     @under("on_turn", Kind("message"))
-    async def on_message_activity(self, context: TurnContext, /) -> object: ...
+    async def on_message_activity(self, context: TurnContext, /) -> object:
+        """Handles a message."""
 
     @under("on_turn", Kind("messageUpdate"))
     async def on_message_update_activity(self, context: TurnContext, /) -> object:
+        """Handles a message being edited or restored."""
         return await self._pass_on("on_message_update_activity", context)
 
     @under("on_turn", Kind("messageDelete"))
     async def on_message_delete_activity(self, context: TurnContext, /) -> object:
+        """Handles a message being deleted."""
         return await self._pass_on("on_message_delete_activity", context)
 
     @under("on_turn", Kind("conversationUpdate"))
     async def on_conversation_update_activity(self, context: TurnContext, /) -> object:
+        """Handles any change to the conversation, such as people joining."""
         return await self._pass_on("on_conversation_update_activity", context)
 
     @under("on_conversation_update_activity", Routes.members_added)
-    async def on_members_added_activity(self, members: list[ChannelAccount], context: TurnContext, /) -> object: ...
+    async def on_members_added_activity(self, members: list[ChannelAccount], context: TurnContext, /) -> object:
+        """Handles people joining. They can include the agent."""
 
     @under("on_conversation_update_activity", Routes.members_removed)
-    async def on_members_removed_activity(self, members: list[ChannelAccount], context: TurnContext, /) -> object: ...
+    async def on_members_removed_activity(self, members: list[ChannelAccount], context: TurnContext, /) -> object:
+        """Handles people leaving. They can include the agent."""
 
     @under("on_turn", Kind("messageReaction"))
     async def on_message_reaction_activity(self, context: TurnContext, /) -> object:
+        """Handles any change to a message's reactions."""
         # Swapping one reaction for another is one activity.
         return [
             await self._call(one, context) for one in self._wanted("on_message_reaction_activity", context.activity)
         ]
 
     @under("on_message_reaction_activity", Routes.message_reaction_added)
-    async def on_reactions_added(self, reactions: list[MessageReaction], context: TurnContext, /) -> object: ...
+    async def on_reactions_added(self, reactions: list[MessageReaction], context: TurnContext, /) -> object:
+        """Handles reactions being added to a message."""
 
     @under("on_message_reaction_activity", Routes.message_reaction_removed)
-    async def on_reactions_removed(self, reactions: list[MessageReaction], context: TurnContext, /) -> object: ...
+    async def on_reactions_removed(self, reactions: list[MessageReaction], context: TurnContext, /) -> object:
+        """Handles reactions being taken off a message."""
 
     @under("on_turn", Kind("event"))
     async def on_event_activity(self, context: TurnContext, /) -> object:
+        """Handles any event."""
         return await self._pass_on("on_event_activity", context)
 
     @under("on_event_activity", Kind("event", "tokens/response"))
-    async def on_token_response_event(self, context: TurnContext, /) -> object: ...
+    async def on_token_response_event(self, context: TurnContext, /) -> object:
+        """Handles the event `tokens/response`."""
 
     @under("on_event_activity", Kind("event", test=lambda activity: activity.name != "tokens/response"))
-    async def on_event(self, context: TurnContext, /) -> object: ...
+    async def on_event(self, context: TurnContext, /) -> object:
+        """Handles any event but `tokens/response`."""
 
     @under("on_turn", Kind("endOfConversation"))
-    async def on_end_of_conversation_activity(self, context: TurnContext, /) -> object: ...
+    async def on_end_of_conversation_activity(self, context: TurnContext, /) -> object:
+        """Handles the end of the conversation."""
 
     @under("on_turn", Kind("typing"))
-    async def on_typing_activity(self, context: TurnContext, /) -> object: ...
+    async def on_typing_activity(self, context: TurnContext, /) -> object:
+        """Handles a user typing."""
 
     @under("on_turn", Kind("installationUpdate"))
     async def on_installation_update(self, context: TurnContext, /) -> object:
+        """Handles the agent being installed or removed."""
         return await self._pass_on("on_installation_update", context)
 
     @under("on_installation_update", _action("add"))
-    async def on_installation_update_add(self, context: TurnContext, /) -> object: ...
+    async def on_installation_update_add(self, context: TurnContext, /) -> object:
+        """Handles the agent being installed."""
 
     @under("on_installation_update", _action("remove"))
-    async def on_installation_update_remove(self, context: TurnContext, /) -> object: ...
+    async def on_installation_update_remove(self, context: TurnContext, /) -> object:
+        """Handles the agent being removed."""
 
     @under("on_turn", Kind("invoke"))
     async def on_invoke_activity(self, context: TurnContext, /) -> object:
+        """Handles any invoke, and returns its answer."""
         return await self._pass_on("on_invoke_activity", context)
 
     @under("on_invoke_activity", Kind("invoke", test=lambda activity: (activity.name or "").startswith("signin/")))
     async def on_sign_in_invoke(self, context: TurnContext, /) -> object:
-        """Only for an agent with no `sign_in=`: the kit answers the sign-ins that it began."""
+        """Handles a `signin/` invoke, in an agent with no `sign_in=`. The kit answers the sign-ins that it began."""
         return await self._pass_on("on_sign_in_invoke", context)
 
     @under("on_invoke_activity", Kind("invoke", CARD_ACTION))
-    async def on_adaptive_card_invoke(self, context: TurnContext, value: AdaptiveCardInvokeValue, /) -> object: ...
+    async def on_adaptive_card_invoke(self, context: TurnContext, value: AdaptiveCardInvokeValue, /) -> object:
+        """Handles an `Action.Execute` button. Return text, a card to replace this one, or None."""
 
     @under("on_turn", _Unrecognized(""))
-    async def on_unrecognized_activity_type(self, context: TurnContext, /) -> object: ...
+    async def on_unrecognized_activity_type(self, context: TurnContext, /) -> object:
+        """Handles an activity of a type that has no method."""
 
 
 _RECOGNIZED = {method.branch.kind.type for method in vars(ActivityHandler).values() if hasattr(method, "branch")}

@@ -19,7 +19,12 @@ type Method = Callable[..., Any]
 
 
 def route_options[M: Method](**options: Unpack[RouteOptions]) -> Callable[[M], M]:
-    """Gives an `on_*` method, and those that it leads to, a route's options, such as `sign_in`."""
+    """Gives an `on_*` method, and those that it leads to, a route's options.
+
+    Example:
+        @route_options(sign_in="graph")
+        async def on_message_activity(self, context: TurnContext) -> None: ...
+    """
 
     def mark(method: M) -> M:
         vars(method)["route_options"] = options
@@ -54,7 +59,10 @@ class _Branch:
 
 
 class Dispatcher:
-    """The methods form a tree under `on_turn`. An activity goes down it only as far as something is overridden."""
+    """The base of a class whose `on_*` methods handle activities.
+
+    The methods form a tree under `on_turn`. An activity goes down it only as far as something is overridden.
+    """
 
     _readers: ClassVar[dict[str, Callable[[Activity], object]]] = {}
     """For parameters, by name, that are not the kind's data."""
@@ -65,6 +73,7 @@ class Dispatcher:
         return AgentApplication().include(self)
 
     async def on_turn(self, context: TurnContext, /) -> object:
+        """Handles every activity, by passing it on to the method for its type."""
         result = await self._pass_on("on_turn", context)
         execution = execution_of(context)
         if execution.result is None:
@@ -72,6 +81,7 @@ class Dispatcher:
         return result
 
     def add_routes(self, routes: Routes) -> None:
+        """Adds a fallback route for each method that is overridden."""
         self._check_names()
         self._add(routes, "on_turn", [], {"rank": Rank.LAST})
 
@@ -91,9 +101,10 @@ class Dispatcher:
 
     @cached_property
     def _declared(self) -> dict[str, _Branch]:
-        """A subclass's come first, as they are narrower."""
+        """Each method's branch, by name. A subclass's come first, as they are narrower."""
         members = (member for cls in type(self).__mro__ for member in vars(cls).values())
-        return {one.name: one for member in members if isinstance(one := getattr(member, "branch", None), _Branch)}
+        marks = (getattr(member, "branch", None) for member in members)
+        return {mark.name: mark for mark in marks if isinstance(mark, _Branch)}
 
     @cached_property
     def _branches(self) -> dict[str, list[_Branch]]:
@@ -105,9 +116,14 @@ class Dispatcher:
     def _check_names(self) -> None:
         known = {"on_turn", *self._declared}
         unknown = [name for name in dir(self) if name.startswith("on_") and name not in known]
-        if never := [n for n in unknown if n.startswith("on_teams_") or difflib.get_close_matches(n, known, 1, 0.9)]:
+        misspelt = [
+            name
+            for name in unknown
+            if name.startswith("on_teams_") or difflib.get_close_matches(name, known, n=1, cutoff=0.9)
+        ]
+        if misspelt:
             raise DefinitionError(
-                "AK223", f"Nothing would call {', '.join(never)}. Check the spelling, and the class that you extend."
+                "AK223", f"Nothing would call {', '.join(misspelt)}. Check the spelling, and the class that you extend."
             )
 
     def _overrides(self, name: str) -> bool:
@@ -122,13 +138,17 @@ class Dispatcher:
                 yield branch
 
     async def _pass_on(self, name: str, context: TurnContext) -> object:
-        if branch := next(self._wanted(name, context.activity), None):
+        branch = next(self._wanted(name, context.activity), None)
+        if branch:
             return await self._call(branch, context)
         return InvokeResponse(501) if context.activity.type == "invoke" else None
 
     async def _call(self, branch: _Branch, context: TurnContext) -> object:
-        arguments = [
-            context if hint is TurnContext else parse(hint, self._readers.get(name, branch.kind.data)(context.activity))
-            for name, hint in branch.parameters.items()
-        ]
+        arguments: list[object] = []
+        for name, hint in branch.parameters.items():
+            if hint is TurnContext:
+                arguments.append(context)
+            else:
+                read = self._readers.get(name, branch.kind.data)
+                arguments.append(parse(hint, read(context.activity)))
         return branch.kind.answer(await getattr(self, branch.name)(*arguments))

@@ -13,6 +13,7 @@ CONNECTOR_CHANNEL = "pva-studio"
 
 
 def forbidden(cause: str) -> Refused:
+    """A refusal with HTTP 403."""
     return Refused("AK112", cause, 403)
 
 
@@ -27,21 +28,26 @@ async def channel_token(settings: Settings, verifier: Verifier, authorization: s
 
 
 def admit_activity(settings: Settings, token: Token | None, activity: Activity) -> Principal:
+    """The principal behind an activity. It raises `Refused` unless the token covers what the activity claims."""
     _check_names(activity)
     for tenant in (activity.conversation.tenant_id, dig_text(activity.channel_data, "tenant", "id")):
         _check_tenant(settings, tenant)
-    channel, sender, caller = activity.channel, activity.from_property, ""
+    channel = activity.channel
+    sender = activity.from_property
+    caller = ""
     vouched = channel == "msteams" or channel in settings.trusted_channels
     if token and is_connector(activity.recipient):
         return _connector_user(settings, token)
     if token and token.from_bot_service:
         _bind_to_channel(token, activity)
     elif token and activity.is_agentic:
-        if (app := calling_app(settings, token)) not in settings.agentic_callers:
+        app = calling_app(settings, token)
+        if app not in settings.agentic_callers:
             raise forbidden(f"The app {app} may not address an agentic identity: it is not in AGENTS_AGENTIC_CALLERS.")
         vouched = channel in settings.trusted_channels
     elif token:
-        caller, vouched = calling_app(settings, token), False
+        caller = calling_app(settings, token)
+        vouched = False
         if caller != token.audience and caller not in settings.allowed_callers:
             raise forbidden(f"The calling app {caller} is not in AGENTS_ALLOWED_CALLERS.")
     if token and activity.is_agentic:
@@ -59,9 +65,12 @@ def admit_activity(settings: Settings, token: Token | None, activity: Activity) 
 
 
 def _check_names(activity: Activity) -> None:
-    """`tenant_id` is an unknown field here, but would be read back from a stored reference as `tenantId`."""
+    """Refuses snake_case: `tenant_id` is unknown here, but a stored reference would read it back as `tenantId`."""
     for account in (activity.conversation, activity.from_property, activity.recipient):
-        if account.model_extra and (names := account.model_extra.keys() & type(account).model_fields):
+        if not account.model_extra:
+            continue
+        names = account.model_extra.keys() & type(account).model_fields
+        if names:
             raise Refused("AK120", f"The body is not an activity. {min(names)}: Write it in camelCase.", 400)
 
 
@@ -80,13 +89,16 @@ def _bind_agentic(settings: Settings, token: Token, activity: Activity) -> None:
     own_tenant = not token.from_bot_service and token.tenant not in settings.main.cloud.microsoft_tenants
     if own_tenant and agent.tenant != token.tenant:
         raise forbidden("The agentic identity is in another tenant than the token.")
-    answering, blueprint = (
-        settings.connection(settings.connection_for(token.audience, activity.service_url, agentic=agentic)).client_id
-        for agentic in (False, True)
-    )
+    answering = _client_id_for(settings, token, activity, agentic=False)
+    blueprint = _client_id_for(settings, token, activity, agentic=True)
     named = dig_text(activity.recipient.model_extra, "agenticAppBlueprintId").lower()
     if token.audience not in (answering, blueprint) or named not in ("", blueprint):
         raise forbidden("The agentic identity is not of the blueprint that the token is for.")
+
+
+def _client_id_for(settings: Settings, token: Token, activity: Activity, *, agentic: bool) -> str:
+    name = settings.connection_for(token.audience, activity.service_url, agentic=agentic)
+    return settings.connection(name).client_id
 
 
 def calling_app(settings: Settings, token: Token) -> str:
@@ -114,7 +126,8 @@ async def admit_user(settings: Settings, verifier: Verifier, authorization: str,
     """The person behind an Entra bearer token. Anonymous mode takes the token's word."""
     if settings.anonymous:
         return _user(settings, unverified_claims(bearer(authorization))[1], channel)
-    if not _is_for_api(settings, token := await verifier.verify(authorization)):
+    token = await verifier.verify(authorization)
+    if not _is_for_api(settings, token):
         raise unauthorized("it is not an Entra token for this app")
     return _user(settings, token.claims, channel)
 
@@ -126,7 +139,8 @@ def _is_for_api(settings: Settings, token: Token) -> bool:
 
 
 def _user(settings: Settings, claims: Json, channel: str) -> Principal:
-    object_id, tenant = dig_text(claims, "oid").lower(), dig_text(claims, "tid").lower()
+    object_id = dig_text(claims, "oid").lower()
+    tenant = dig_text(claims, "tid").lower()
     if not object_id or not tenant or USER_SCOPE not in dig_text(claims, "scp").split():
         raise forbidden(f"The token must be a user's, with the scope {USER_SCOPE}.")
     _check_tenant(settings, tenant)

@@ -28,7 +28,7 @@ _TENANT = re.compile(r"([A-Za-z0-9][A-Za-z0-9.-]{0,252})?")
 
 
 class Credential:
-    """It is also an async credential for the Azure SDKs."""
+    """One connection's source of tokens, with a cache. It is also an async credential for the Azure SDKs."""
 
     def __init__(self, http: aiohttp.ClientSession, connection: Connection, telemetry: Telemetry) -> None:
         self.connection = connection
@@ -46,10 +46,13 @@ class Credential:
         return Sidecar(self._http, self.connection)
 
     async def token(self, scope: str, tenant: str = "") -> AccessToken:
+        """The app's own token for a scope, from its own tenant unless another is named."""
         return await self._cached("get_access_token", tenant, scope, lambda: self._source.for_app(scope, tenant))
 
     async def on_behalf_of(self, user_token: str, scopes: Sequence[str], tenant: str = "") -> AccessToken:
-        source, wanted = self._source, _listed(scopes)
+        """A token for these scopes, in exchange for a user's token."""
+        source = self._source
+        wanted = _listed(scopes)
         if not isinstance(source, Entra) or source.is_managed:
             raise SettingsError(
                 "AK104",
@@ -63,13 +66,15 @@ class Credential:
 
     async def agentic(self, agent: AgenticIdentity, scopes: Sequence[str]) -> AccessToken:
         """A token of an identity that was made from this connection's blueprint."""
-        key = digest("agent", *agent, *(wanted := _listed(scopes)))
+        wanted = _listed(scopes)
+        key = digest("agent", *agent, *wanted)
         return await self._cached("get_agentic_token", agent.tenant, key, lambda: self._source.for_agent(agent, wanted))
 
     async def _cached(
         self, flow: str, tenant: str, key: str, acquire: Callable[[], Awaitable[AccessToken]]
     ) -> AccessToken:
-        token = self._tokens.get(key := f"{tenant} {key}")
+        key = f"{tenant} {key}"
+        token = self._tokens.get(key)
         left = token.expires_on - time.time() if token else 0
         if left < _RENEW_EARLY_SECONDS and key not in self._fetches:
             if not _TENANT.fullmatch(tenant):  # it can come from an activity, and it goes into a URL
@@ -77,7 +82,9 @@ class Credential:
             self._fetches[key] = asyncio.ensure_future(self._fetch(flow, acquire))
             self._fetches[key].add_done_callback(lambda fetch: self._keep(key, fetch))
         # Nobody waits for a renewal, so a slow or absent Entra goes unnoticed while the old token lasts.
-        return token if token and left > _LEAST_LIFE_SECONDS else await asyncio.shield(self._fetches[key])
+        if token and left > _LEAST_LIFE_SECONDS:
+            return token
+        return await asyncio.shield(self._fetches[key])
 
     async def _fetch(self, flow: str, acquire: Callable[[], Awaitable[AccessToken]]) -> AccessToken:
         metric = "agents.auth.token.request"
@@ -91,10 +98,11 @@ class Credential:
             self._tokens[key] = fetch.result()
 
     async def get_token(self, *scopes: str, **_: Any) -> Any:
+        """The app's own token, as the Azure SDKs ask for it."""
         return await self.token(scopes[0].replace("//.default", "/.default"))
 
     async def close(self) -> None:
-        """It owns nothing that needs closing."""
+        """Does nothing, since it owns nothing that needs closing."""
 
     async def __aenter__(self) -> Self:
         return self

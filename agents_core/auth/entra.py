@@ -19,11 +19,15 @@ _THREADS = ThreadPoolExecutor(8, "msal")
 
 
 class AccessToken(NamedTuple):
+    """A bearer token, and when it expires in seconds since the epoch."""
+
     token: str
     expires_on: int
 
 
 class AgenticIdentity(NamedTuple):
+    """An agent instance that was made from a blueprint, and the user that it acts as."""
+
     tenant: str
     instance: str
     user: str
@@ -31,7 +35,7 @@ class AgenticIdentity(NamedTuple):
 
 
 class Entra:
-    """MSAL is synchronous and slow to import, so all that touches it runs in a thread."""
+    """Gets tokens from Entra. MSAL is synchronous and slow to import, so all that touches it runs in a thread."""
 
     def __init__(self, http: aiohttp.ClientSession, connection: Connection) -> None:
         self._connection = connection
@@ -40,6 +44,7 @@ class Entra:
         self.is_managed = connection.auth_type.endswith(("managedidentity", "proxymanager"))
 
     async def for_app(self, scope: str, tenant: str) -> AccessToken:
+        """The app's own token."""
         if not self.is_managed:
             return await self._run(lambda: self._own_client(tenant).acquire_token_for_client([scope]))
         if tenant and self._connection.tenant_id not in ("", tenant.lower()):
@@ -50,11 +55,13 @@ class Entra:
         return await self._run(lambda: self._from_identity(scope))
 
     async def on_behalf_of(self, user_token: str, scopes: list[str], tenant: str) -> AccessToken:
+        """A token in exchange for a user's."""
         return await self._run(lambda: self._own_client(tenant).acquire_token_on_behalf_of(user_token, scopes))
 
     async def for_agent(self, agent: AgenticIdentity, scopes: list[str]) -> AccessToken:
-        """The blueprint vouches for its instance, and the instance for its user."""
-        connection, exchange = self._connection, f"{self._connection.cloud.token_exchange}/.default"
+        """An agentic identity's token. The blueprint vouches for its instance, and the instance for its user."""
+        connection = self._connection
+        exchange = f"{connection.cloud.token_exchange}/.default"
         if self.is_managed and connection.auth_type != "identityproxymanager":
             raise SettingsError("AK108", "A managed identity cannot be a blueprint. Use AUTHTYPE FederatedCredentials.")
 
@@ -140,7 +147,8 @@ def _certificate(connection: Connection) -> Json:
     """It is opened here first, because MSAL's errors do not tell a bad file from a failed call."""
     from cryptography.hazmat.primitives.serialization import pkcs12  # noqa: PLC0415
 
-    path, password = connection.cert_pfx_file, connection.cert_pfx_password
+    path = connection.cert_pfx_file
+    password = connection.cert_pfx_password
     passphrase = password.get_secret_value().encode() if password else None
     try:
         pkcs12.load_pkcs12(Path(path).read_bytes(), passphrase)

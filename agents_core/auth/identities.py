@@ -28,15 +28,19 @@ class OutboundIdentity(NamedTuple):
     labels: tuple[tuple[str, str], ...] = ()
 
     async def token(self) -> str:
+        """The bearer token for a call."""
         if self.agent:
             return (await self.credential.agentic(self.agent, [self.scope])).token
         return (await self.credential.token(self.scope, self.tenant)).token
 
     async def headers(self) -> dict[str, str]:
+        """The headers that authorize and label a call."""
         return dict(self.labels, Authorization=f"Bearer {await self.token()}")
 
 
 class Identities:
+    """The agent's credentials, and the choice of one for each conversation."""
+
     def __init__(self, http: aiohttp.ClientSession, settings: Settings, telemetry: Telemetry) -> None:
         self._http = http
         self._telemetry = telemetry
@@ -44,7 +48,9 @@ class Identities:
         self._credentials: dict[str, Credential] = {}
 
     def credential(self, connection: str) -> Credential:
-        if (name := connection.upper()) not in self._credentials:
+        """The credential of the connection with this name."""
+        name = connection.upper()
+        if name not in self._credentials:
             self._credentials[name] = Credential(self._http, self._settings.connection(name), self._telemetry)
         return self._credentials[name]
 
@@ -54,7 +60,10 @@ class Identities:
         return OutboundIdentity(self.credential(MAIN_CONNECTION), self._settings.main.cloud.bot_scope)
 
     def for_conversation(self, reference: ConversationReference) -> OutboundIdentity:
-        settings, bot, caller = self._settings, reference.bot, reference.caller
+        """The identity that the agent speaks as in a conversation."""
+        settings = self._settings
+        bot = reference.bot
+        caller = reference.caller
         if is_connector(bot):  # its user wrote the address, and could point it at anyone's conversation
             raise ChannelError("A Copilot Studio connector takes replies, and has no other operation.")
         agentic = is_agentic(bot) and not caller
@@ -71,9 +80,8 @@ class Identities:
         labels = {"AgentRegistrar": "A365", "AgentID": agent.instance, "AgentName": bot.name or ""}
         labels["Agent-Referrer"] = reference.channel_id
         scope = f"{AGENT_365 if agent.user else cloud.token_exchange}/.default"
-        return OutboundIdentity(
-            credential, scope, "", agent, tuple((k, quote(v[:200], safe=" :")) for k, v in labels.items())
-        )
+        quoted = tuple((name, quote(value[:200], safe=" :")) for name, value in labels.items())
+        return OutboundIdentity(credential, scope, agent=agent, labels=quoted)
 
 
 def is_connector(account: ChannelAccount) -> bool:
@@ -82,6 +90,7 @@ def is_connector(account: ChannelAccount) -> bool:
 
 
 def is_agentic(account: ChannelAccount) -> bool:
+    """Whether the account is an agentic identity."""
     return account.role in ("agenticAppInstance", "agenticUser")
 
 
@@ -92,8 +101,10 @@ def other_identity(bot: ChannelAccount) -> str:
 
 
 def agentic_identity(account: ChannelAccount, conversation_tenant: str) -> AgenticIdentity:
+    """The agentic identity that an account names. It raises `Refused` if a part is missing."""
     is_user = account.role == "agenticUser"
-    tenant, user = (account.tenant_id or conversation_tenant).lower(), account.agentic_user_id if is_user else ""
+    tenant = (account.tenant_id or conversation_tenant).lower()
+    user = account.agentic_user_id if is_user else ""
     if not tenant or not account.agentic_app_id or (is_user and not user):
         raise Refused("AK118", "An agentic recipient needs tenantId, agenticAppId and, for a user, agenticUserId.", 400)
     return AgenticIdentity(tenant, account.agentic_app_id, user or "")

@@ -32,6 +32,7 @@ class Token:
 
     @property
     def tenant(self) -> str:
+        """The tenant that issued it."""
         return dig_text(self.claims, "tid").lower()
 
     @property
@@ -41,10 +42,12 @@ class Token:
 
 
 def unauthorized(cause: str) -> Refused:
+    """A refusal with HTTP 401."""
     return Refused("AK111", f"The bearer token was refused: {cause}.", 401)
 
 
 def bearer(authorization: str) -> str:
+    """The token in an Authorization header."""
     scheme, _, token = authorization.strip().partition(" ")
     if scheme.lower() != "bearer" or not 0 < len(token) <= MAX_TOKEN_CHARACTERS or not token.isascii():
         raise unauthorized("there is none in the Authorization header")
@@ -63,6 +66,8 @@ def unverified_claims(token: str) -> tuple[Json, Json]:
 
 
 class Verifier:
+    """Verifies tokens from the Bot Service and from Entra, and remembers those that passed."""
+
     def __init__(self, http: aiohttp.ClientSession, settings: Settings, telemetry: Telemetry) -> None:
         cloud = settings.main.cloud
         self._cloud = cloud
@@ -72,6 +77,7 @@ class Verifier:
         self._verified: LRUCache[str, Token] = LRUCache(1024)
 
     async def verify(self, authorization: str) -> Token:
+        """The token in an Authorization header. It raises `Refused` unless the token holds."""
         token = self._verified.get(authorization)
         if token is None or token.good_until < time.time():
             encoded = bearer(authorization)
@@ -88,7 +94,8 @@ class Verifier:
         if not from_bot_service and claims.get("iss") != _entra_issuer(self._cloud.login, claims):
             raise unauthorized("its issuer is neither the Bot Service nor its own Entra tenant")
         keys = self.bot_service_keys if from_bot_service else self._entra_keys
-        if header.get("alg") != "RS256" or not (key := await keys.get(dig_text(header, "kid"))):
+        key = await keys.get(dig_text(header, "kid")) if header.get("alg") == "RS256" else None
+        if not key:
             raise unauthorized("it is not signed with one of the issuer's RS256 keys")
         try:
             jwt.decode(
@@ -100,12 +107,13 @@ class Verifier:
             )
         except (jwt.PyJWTError, TypeError, OverflowError) as error:
             raise unauthorized(str(error)[:100]) from None
+        endorsements = key.get("endorsements")
         return Token(
-            claims,
-            dig_text(claims, "aud").lower(),
-            from_bot_service,
-            frozenset(map(str.lower, key["endorsements"])) if key.get("endorsements") is not None else None,
-            min(int(claims["exp"]) + SKEW_SECONDS, time.time() + _RECHECK_SECONDS),
+            claims=claims,
+            audience=dig_text(claims, "aud").lower(),
+            from_bot_service=from_bot_service,
+            endorsements=None if endorsements is None else frozenset(map(str.lower, endorsements)),
+            good_until=min(int(claims["exp"]) + SKEW_SECONDS, time.time() + _RECHECK_SECONDS),
         )
 
 

@@ -23,6 +23,8 @@ class _Response:
 
 
 class MsalHttp:
+    """An HTTP client in the shape of `requests`, which runs each call on the app's event loop."""
+
     def __init__(self, http: aiohttp.ClientSession) -> None:
         self._http = http
         self._loop = asyncio.get_running_loop()

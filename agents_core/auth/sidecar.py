@@ -20,6 +20,8 @@ _ASSUMED_LIFE_SECONDS = 360
 
 
 class Sidecar:
+    """Gets tokens from the Entra sidecar."""
+
     def __init__(self, http: aiohttp.ClientSession, connection: Connection) -> None:
         base = connection.sidecar_base_url.rstrip("/")
         if not connection.bypass_local_network_restriction and not _is_nearby(base):
@@ -33,16 +35,19 @@ class Sidecar:
         self._url = f"{base}/AuthorizationHeaderUnauthenticated/{quote(connection.service_name, safe='')}"
 
     async def for_app(self, scope: str, tenant: str) -> AccessToken:
+        """The app's own token."""
         return await self._fetch([_AS_APP], [scope], tenant)
 
     async def for_agent(self, agent: AgenticIdentity, scopes: list[str]) -> AccessToken:
+        """An agentic identity's token."""
         user = ("AgentUsername" if "@" in agent.user else "AgentUserId", agent.user)
         query = [("AgentIdentity", agent.instance), user if agent.user else _AS_APP]
         return await self._fetch(query, scopes, agent.tenant)
 
     async def _fetch(self, query: list[tuple[str, str]], scopes: list[str], tenant: str) -> AccessToken:
         query += [("optionsOverride.Scopes", scope) for scope in scopes]
-        query += [("optionsOverride.AcquireTokenOptions.Tenant", tenant)] if tenant else []
+        if tenant:
+            query.append(("optionsOverride.AcquireTokenOptions.Tenant", tenant))
         timeout = aiohttp.ClientTimeout(self._connection.request_timeout)
         for attempt in range(self._connection.retry_count + 1):
             await asyncio.sleep(0.2 * (2**attempt - 1))
@@ -55,7 +60,8 @@ class Sidecar:
             body = None
             with suppress(ValueError):
                 body = from_json(data)
-            if token := dig_text(body, "authorizationHeader").partition(" ")[2]:
+            token = dig_text(body, "authorizationHeader").partition(" ")[2]
+            if token:
                 return AccessToken(token, _expiry(token))
             cause = f"{answer.status} {dig_text(body, 'title')[:200]}".strip()
             if answer.status < 500 and answer.status not in (408, 429):

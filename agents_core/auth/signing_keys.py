@@ -19,14 +19,18 @@ logger = logging.getLogger(__name__)
 
 
 class SigningKeys:
+    """The keys that one issuer publishes, fetched when they are needed."""
+
     def __init__(self, http: aiohttp.ClientSession, url: str) -> None:
         self._http = http
         self._url = url
         self._keys: dict[str, Json] = {}
-        self._fetched = self._tried = -math.inf
+        self._fetched = -math.inf
+        self._tried = -math.inf
         self._fetching = asyncio.Lock()
 
     async def get(self, key_id: str) -> Json | None:
+        """The key with this id, or None if the issuer has none."""
         # Only one request waits for a routine refresh. The others go on with the keys that they know.
         due = clock.seconds() - self._fetched > REFRESH_SECONDS and not self._fetching.locked()
         if due or key_id not in self._keys or not self._usable:
@@ -48,7 +52,8 @@ class SigningKeys:
                 keys = {key["kid"]: key for key in (await response.json())["keys"]}
             if not keys:
                 raise ValueError("The list is empty")
-            self._keys, self._fetched = keys, clock.seconds()
+            self._keys = keys
+            self._fetched = clock.seconds()
         except (aiohttp.ClientError, TimeoutError, ValueError, KeyError, TypeError) as error:
             logger.warning("Fetching %s failed: %r", self._url, error)
         finally:  # a caller that hangs up has still had its try

@@ -15,6 +15,8 @@ _VERSION = "?api-version=2022-03-01-preview"
 
 
 class Operations(NamedTuple):
+    """The URLs at which an agent's conversations are started, continued and followed."""
+
     start: str
     turn: str
     subscribe: str
@@ -22,12 +24,13 @@ class Operations(NamedTuple):
 
     @classmethod
     def under(cls, base: str) -> Self:
+        """The operations at their usual paths under a base URL."""
         one = f"{base}/conversations/{CONVERSATION}"
         return cls(f"{base}/conversations{_VERSION}", one + _VERSION, f"{one}/subscribe{_VERSION}")
 
     @classmethod
     def discovered(cls, found: object, cloud_host: str) -> Self:
-        """The user's token will go to these, so they must be environments of the same cloud."""
+        """The operations that discovery named. The user's token will go to them, so they must be in the same cloud."""
         operations = cls(*(dig_text(found, key) for key in ("createConversation", "executeTurn", "subscribe")))
         hosts = frozenset({f"environment.{cloud_host}"})
         for url in operations if operations.subscribe else operations[:2]:
@@ -40,7 +43,7 @@ class Operations(NamedTuple):
 
 
 class Address:
-    """`operations` is None until they have been looked up at `discovery_url`."""
+    """Where an agent is. `operations` is None until they have been looked up at `discovery_url`."""
 
     def __init__(self, environment_id: str, schema_name: str, cloud: PowerCloud, prebuilt: bool, url: str) -> None:
         self.operations: Operations | None = None
@@ -52,18 +55,18 @@ class Address:
             ]
             if not hosts and not is_trusted(base, frozenset(), frozenset(), True):
                 raise SettingsError("AK434", "url= must be a Copilot Studio connection string, or on this machine.")
-            self.cloud_host, self.operations = hosts[0] if hosts else POWER_PLATFORM["prod"], Operations.under(base)
+            self.cloud_host = hosts[0] if hosts else POWER_PLATFORM["prod"]
+            self.operations = Operations.under(base)
             return
-        name, cloud_name = environment_id.strip().lower().replace("-", ""), cloud.strip().lower()
+        name = environment_id.strip().lower().replace("-", "")
+        cloud_name = cloud.strip().lower()
         if not re.fullmatch("[a-z0-9]{3,60}", name) or not schema_name.strip() or cloud_name not in POWER_PLATFORM:
             raise SettingsError(
                 "AK434", "Pass url=, or environment_id= and schema_name= with a cloud= of prod, gov, high or dod."
             )
-        self.cloud_host, tail, schema = (
-            POWER_PLATFORM[cloud_name],
-            1 + (cloud_name == "prod"),
-            segment(schema_name.strip()),
-        )
+        self.cloud_host = POWER_PLATFORM[cloud_name]
+        tail = 2 if cloud_name == "prod" else 1  # the id's last characters are a label of their own in the host name
+        schema = segment(schema_name.strip())
         root = f"https://{name[:-tail]}.{name[-tail:]}.environment.{self.cloud_host}/copilotstudio"
         if prebuilt:
             self.operations = Operations.under(f"{root}/prebuilt/authenticated/bots/{schema}")

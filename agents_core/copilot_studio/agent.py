@@ -14,6 +14,16 @@ MAX_USERS = 200
 
 
 class CopilotStudioAgent:
+    """An agent built in Copilot Studio, which this one can ask things.
+
+    Args:
+        environment_id: Its Power Platform environment.
+        schema_name: Its name in that environment.
+        cloud: The Power Platform cloud that it is in.
+        prebuilt: Whether it is one of Microsoft's prebuilt agents.
+        url: The connection string that Copilot Studio shows. It replaces the rest.
+    """
+
     def __init__(
         self,
         *,
@@ -23,13 +33,12 @@ class CopilotStudioAgent:
         prebuilt: bool = False,
         url: str = "",
     ) -> None:
-        """`url` is the connection string that Copilot Studio shows, and replaces the rest."""
         self._address = Address(environment_id, schema_name, cloud, prebuilt, url)
         self._prefix = f"studio/{digest(environment_id, schema_name, url)[:8]}/"
         self.scope = f"https://{self._address.cloud_host}/.default"
 
     def client(self, http: aiohttp.ClientSession, token: str, conversation_id: str = "") -> CopilotClient:
-        """For use outside a turn. `token` is for `scope`."""
+        """A client for use outside a turn. `token` is a user's, for `scope`."""
         return CopilotClient(self._address, http, token, conversation_id)
 
     async def ask(self, context: Context, activity: Activity | str, *, sign_in: str) -> list[Activity]:
@@ -54,7 +63,8 @@ class CopilotStudioAgent:
             del state[oldest]
         if all(reply.type != "endOfConversation" for reply in replies):
             state[key] = client.conversation_id
-        return [shown for reply in replies if reply.type == "message" and (shown := for_user(reply))]
+        messages = [for_user(reply) for reply in replies if reply.type == "message"]
+        return [message for message in messages if message]
 
 
 async def _answer(client: CopilotClient, question: Activity | str, locale: str | None) -> list[Activity]:

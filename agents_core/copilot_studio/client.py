@@ -18,7 +18,10 @@ _TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=120)
 
 
 class CopilotClient:
-    """Each method yields the agent's activities as they arrive. Nothing is sent twice."""
+    """One user's conversation with a Copilot Studio agent.
+
+    Each method yields the agent's activities as they arrive. Nothing is sent twice.
+    """
 
     def __init__(self, address: Address, http: aiohttp.ClientSession, token: str, conversation_id: str) -> None:
         self.conversation_id = conversation_id
@@ -28,7 +31,7 @@ class CopilotClient:
         self._token = token
 
     async def start_conversation(self, *, greet: bool = True, locale: str | None = None) -> AsyncIterator[Activity]:
-        """With `greet`, the agent runs its Conversation Start topic."""
+        """Starts a conversation. With `greet`, the agent runs its Conversation Start topic."""
         body: Json = {"emitStartConversationEvent": greet, "locale": locale, "conversationId": self.conversation_id}
         body = {name: value for name, value in body.items() if value not in (None, "")}
         async for activity in self._stream("POST", (await self._operations()).start, body, {}):
@@ -37,6 +40,7 @@ class CopilotClient:
             raise ChannelError("Copilot Studio started a conversation and did not say its id.", may_have_landed=True)
 
     async def send_activity(self, activity: Activity | str) -> AsyncIterator[Activity]:
+        """Sends text or an activity, and yields the replies."""
         sent = Activity(type="message", text=activity) if isinstance(activity, str) else activity
         body = {"activity": sent.to_wire() | {"conversation": {"id": self.conversation_id}}}
         async for reply in self._stream("POST", self._in_conversation((await self._operations()).turn), body, {}):
@@ -44,7 +48,8 @@ class CopilotClient:
 
     async def subscribe(self) -> AsyncIterator[Activity]:
         """What the agent sends between turns, from after `last_event_id`."""
-        if not (url := (await self._operations()).subscribe):
+        url = (await self._operations()).subscribe
+        if not url:
             raise ChannelError("This Copilot Studio agent cannot be subscribed to.")
         resume = {"Last-Event-ID": self.last_event_id} if self.last_event_id else {}
         async for activity in self._stream("GET", self._in_conversation(url), None, resume):
@@ -81,7 +86,8 @@ class CopilotClient:
     async def _request(
         self, method: str, address: str, body: Json | None, headers: dict[str, str]
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        url, headers = URL(address, encoded=True), headers | {"Authorization": f"Bearer {self._token}"}
+        url = URL(address, encoded=True)
+        headers = headers | {"Authorization": f"Bearer {self._token}"}
         call = f"{method} {url.host}{url.raw_path}"
         try:
             async with self._http.request(

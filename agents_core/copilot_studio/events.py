@@ -9,21 +9,27 @@ MAX_EVENT_BYTES = 8_000_000
 
 
 class Event(NamedTuple):
+    """One server-sent event."""
+
     name: bytes
     data: bytes
     id: bytes
 
 
 async def read_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[Event]:
-    """Lines end in LF or CRLF. An event that the stream ends in the middle of is dropped."""
-    pending, name, last_id, size = bytearray(), b"", b"", 0
+    """The events in a stream whose lines end in LF or CRLF. One that the stream ends in the middle of is dropped."""
+    pending = bytearray()
+    name = b""
+    last_id = b""
+    size = 0
     data: list[bytes] = []
     async for chunk in chunks:
         pending += chunk
-        lines, pending = (
-            (pending.split(b"\n"), pending[pending.rfind(b"\n") + 1 :]) if b"\n" in chunk else ([], pending)
-        )
-        for line in lines[:-1]:
+        lines: list[bytearray] = []
+        if b"\n" in chunk:
+            lines = pending.split(b"\n")
+            pending = lines.pop()
+        for line in lines:
             field, colon, value = bytes(line).removesuffix(b"\r").partition(b":")
             value = value.removeprefix(b" ")
             if field == b"data":
@@ -36,6 +42,8 @@ async def read_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[Event]:
             elif not field and not colon:
                 if data:
                     yield Event(name, b"\n".join(data), last_id)
-                name, data, size = b"", [], 0
+                name = b""
+                data = []
+                size = 0
         if size + len(pending) > MAX_EVENT_BYTES:
             raise ChannelError(f"An event is over {MAX_EVENT_BYTES:,} bytes.", may_have_landed=True)

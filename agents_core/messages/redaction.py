@@ -21,9 +21,10 @@ _SIGN_IN_CARDS = ("application/vnd.microsoft.card.oauth", "application/vnd.micro
 
 
 def redacted(activity: Json, known: Collection[str]) -> Json:
-    """`known` are secrets to remove wherever they appear."""
+    """A copy of an activity with its secrets hidden. `known` are secrets to remove wherever they appear."""
     clean: Json = _clean(activity, known)
-    name, value = dig_text(activity, "name"), clean.get("value")
+    name = dig_text(activity, "name")
+    value = clean.get("value")
     if name.startswith("signin/") or name == "tokens/response":
         clean["value"] = HIDDEN
     elif activity["type"] == "invoke" and isinstance(value, dict) and value.get("state"):

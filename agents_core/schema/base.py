@@ -17,7 +17,10 @@ NullAsAbsent = BeforeValidator(
 
 
 class WireModel(BaseModel):
-    """snake_case in Python and camelCase on the wire. Unknown fields are kept, and readable as attributes."""
+    """The base of the protocol's types: snake_case in Python and camelCase on the wire.
+
+    Unknown fields are kept, and readable as attributes.
+    """
 
     model_config = ConfigDict(
         alias_generator=to_camel,
@@ -29,11 +32,12 @@ class WireModel(BaseModel):
     )
 
     def to_wire(self) -> Json:
+        """The fields that were set, as JSON with camelCase names."""
         return self.model_dump(mode="json", exclude_unset=True)
 
 
 class LenientModel(WireModel):
-    """For payloads in which a field may be null, or begin with a capital as in Teams' meeting events."""
+    """A payload in which a field may be null, or begin with a capital as in Teams' meeting events."""
 
     @model_validator(mode="before")
     @classmethod
@@ -51,5 +55,6 @@ def dig(value: object, *path: str) -> Any:
 
 
 def dig_text(value: object, *path: str) -> str:
+    """The text at `path` in client JSON, or "" where there is none."""
     found = dig(value, *path)
     return found if isinstance(found, str) else ""

@@ -7,6 +7,8 @@ from agents_core.schema.base import Json, WireModel
 
 
 class CardAction(WireModel):
+    """A button, or what a tap does."""
+
     type: str
     """Such as `imBack`, `messageBack`, `postBack`, `openUrl` or `invoke`."""
     title: str | None = None
@@ -17,6 +19,8 @@ class CardAction(WireModel):
 
 
 class CardImage(WireModel):
+    """An image on a card."""
+
     url: str
     alt: str | None = None
     tap: CardAction | None = None
@@ -30,15 +34,19 @@ class _Card(WireModel):
 
 
 class HeroCard(_Card):
+    """A card with a large image, text and buttons."""
+
     images: Sequence[CardImage] = ()
     tap: CardAction | None = None
 
 
 class ThumbnailCard(HeroCard):
-    pass
+    """A card with a small image beside its text."""
 
 
 class MediaUrl(WireModel):
+    """One source of a media card's content."""
+
     url: str
     profile: str | None = None
 
@@ -56,11 +64,15 @@ class MediaCard(_Card):
 
 
 class Fact(WireModel):
+    """A label and its value on a receipt."""
+
     key: str
     value: str
 
 
 class ReceiptItem(WireModel):
+    """One line of a receipt."""
+
     title: str | None = None
     subtitle: str | None = None
     text: str | None = None
@@ -71,6 +83,8 @@ class ReceiptItem(WireModel):
 
 
 class ReceiptCard(_Card):
+    """A card that lists what was bought, with its total."""
+
     facts: Sequence[Fact] = ()
     items: Sequence[ReceiptItem] = ()
     total: str | None = None
@@ -80,9 +94,11 @@ class ReceiptCard(_Card):
 
 
 class SigninCard(_Card):
-    pass
+    """A card whose button opens a sign-in page."""
 
 
 class OAuthCard(_Card):
+    """A card that signs a user in to an Azure Bot OAuth connection."""
+
     connection_name: str
     token_exchange_resource: Json | None = None

@@ -17,6 +17,8 @@ KIT_VERB = "agents-kit/"
 
 @dataclass(frozen=True, slots=True)
 class InvokeResponse:
+    """The HTTP status and JSON body with which an invoke is answered."""
+
     status: int = 200
     body: Any = None
 
@@ -25,18 +27,22 @@ ACCEPTED = InvokeResponse(202)
 
 
 class AdaptiveCardInvokeAction(LenientModel):
+    """The `Action.Execute` button that was pressed. `data` includes the card's inputs."""
+
     id: str = ""
     verb: str = ""
     data: Any = Field(default_factory=dict)
 
 
 class AdaptiveCardInvokeValue(LenientModel):
+    """What an Adaptive Card sends when a button is pressed or it refreshes itself."""
+
     action: AdaptiveCardInvokeAction
     trigger: str = "manual"
 
 
 def card_action_response(status: int, kind: str, value: object = None) -> InvokeResponse:
-    """A card action is answered with HTTP 200 whatever happened; the real status is inside."""
+    """The answer to a card action. It is HTTP 200 whatever happened; the real status is inside."""
     return InvokeResponse(200, {"statusCode": status, "type": f"application/vnd.microsoft.{kind}", "value": value})
 
 
@@ -57,6 +63,7 @@ def invoke_response(activity: Activity, result: object) -> InvokeResponse:
 
 
 def invoke_error(activity: Activity, status: int, code: str, message: str) -> InvokeResponse:
+    """An error, in the shape that this invoke's sender expects."""
     error = {"code": code, "message": message}
     if activity.name == CARD_ACTION:
         return card_action_response(status, "error", error)

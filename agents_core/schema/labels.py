@@ -15,7 +15,7 @@ type FeedbackType = Literal["default", "custom"]
 
 @dataclass(frozen=True, slots=True)
 class Citation:
-    """The first of a list is `[1]` in the text."""
+    """A source that a message cites. The first of a list is `[1]` in the text."""
 
     content: str
     title: str | None = None
@@ -25,6 +25,8 @@ class Citation:
 
 @dataclass(slots=True)
 class Labels:
+    """The citations, labels and feedback buttons to put on a message."""
+
     generated_by_ai: bool = False
     citations: Sequence[Citation] = ()
     sensitivity: str = ""

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Principal:
+    """Who is asking, as far as the server can tell. Decide access by this."""
+
     channel: str
     id: str = ""
     """The user's id on the channel."""

@@ -33,7 +33,7 @@ class Dialog:
 
 @dataclass(frozen=True)
 class Results:
-    """A plain list of cards means the same, with the layout `list`."""
+    """The cards that answer a search, and their layout. A plain list of cards has the layout `list`."""
 
     cards: Sequence[Card]
     layout: Literal["list", "grid"] = "list"
@@ -80,15 +80,19 @@ def _task(result: object) -> Json | None:
 
 
 def dialog(result: object) -> object:
-    return {"task": task} if (task := _task(result)) else _as_is(result, "a Dialog, a card, text or None")
+    """The answer that opens, continues or closes a dialog."""
+    task = _task(result)
+    return {"task": task} if task else _as_is(result, "a Dialog, a card, text or None")
 
 
 def config(result: object) -> object:
+    """The answer for the agent's configuration dialog."""
     task = _task(result)
     return {"responseType": "config", "config": task} if task else _as_is(result, "a Dialog, a card or text")
 
 
 def results(result: object) -> object:
+    """The answer to a search or a pasted link."""
     if isinstance(result, str):
         return {"composeExtension": {"type": "message", "text": result}}
     if isinstance(result, Attachment | dict) and _is_card(result):
@@ -103,13 +107,14 @@ def results(result: object) -> object:
 
 
 def action(result: object) -> object:
-    """A card goes into the compose box, and a message is shown for the user to edit or send."""
+    """The answer to an action command. A card goes into the compose box, and a message is shown as a preview."""
     if isinstance(result, Activity):
         return {"composeExtension": {"type": "botMessagePreview", "activityPreview": result.to_wire()}}
     return dialog(result) if isinstance(result, Dialog | str | None) else results(result)
 
 
 def settings_page(result: object) -> object:
+    """The answer that opens a message extension's settings page."""
     if not isinstance(result, str):
         return _as_is(result, "the URL of the settings page")
     opener = {"type": "openUrl", "title": "Settings", "value": result}
@@ -117,5 +122,5 @@ def settings_page(result: object) -> object:
 
 
 def nothing(result: object) -> object:
-    """Teams takes any content in these answers for an error."""
+    """An empty answer, for invokes in whose answer Teams takes any content for an error."""
     return result if isinstance(result, InvokeResponse) else {}

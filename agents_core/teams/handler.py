@@ -35,7 +35,9 @@ from agents_core.teams.routes import (
     Teams,
 )
 
-_INVOKE, _EVENT, _UPDATE = "on_invoke_activity", "on_event_activity", "on_conversation_update_activity"
+_INVOKE = "on_invoke_activity"
+_EVENT = "on_event_activity"
+_UPDATE = "on_conversation_update_activity"
 
 
 def _in_teams(kind: Kind) -> Kind:
@@ -43,7 +45,10 @@ def _in_teams(kind: Kind) -> Kind:
 
 
 class TeamsActivityHandler(ActivityHandler):
-    """Each method returns what the matching decorator's handler does."""
+    """An `ActivityHandler` with a method for each thing that only Teams sends.
+
+    Each method returns what a handler for the matching decorator of `TeamsAgentExtension` does.
+    """
 
     _readers: ClassVar[dict[str, Callable[[Activity], object]]] = {
         "team": lambda activity: dig(activity.channel_data, "team"),

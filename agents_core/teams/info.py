@@ -23,7 +23,7 @@ _BATCH = "v3/batch/conversation"
 
 
 def connector(context: Context, team_id: str = "") -> ConnectorClient:
-    """For this conversation, or for a team, whose id is that of its first channel."""
+    """The connector for this conversation, or for a team, whose id is that of its first channel."""
     if context.reference.channel != "msteams":
         raise Declined("AK413", "That only works in Teams.")
     return context.runtime.connector(context.reference.elsewhere(team_id) if team_id else context.reference)
@@ -51,11 +51,14 @@ def _after(token: str | None) -> dict[str, str]:
 
 
 class TeamsInfo:
-    """Each works in a handler or an action. An id that is left out is that of the place the activity came from."""
+    """Calls to Teams' own API, from a handler or an action.
+
+    An id that is left out is that of the place the activity came from.
+    """
 
     @staticmethod
     async def get_member(context: Context, user_id: str, team_id: str = "") -> TeamsChannelAccount | None:
-        """By Teams id, Entra object id or principal name. None if they are not in the conversation, or that team."""
+        """One member, by Teams id, Entra object id or principal name. None if they are not there."""
         try:
             found = await connector(context, team_id).member(user_id)
         except ChannelError as error:
@@ -66,7 +69,7 @@ class TeamsInfo:
 
     @staticmethod
     async def get_members(context: Context, team_id: str = "") -> AsyncIterator[TeamsChannelAccount]:
-        """Everyone, fetched a page at a time."""
+        """Everyone in the conversation or team, fetched a page at a time."""
         async for member in connector(context, team_id).paged_members(500):
             yield TeamsChannelAccount.model_validate(member.to_wire())
 
@@ -74,25 +77,29 @@ class TeamsInfo:
     async def get_paged_members(
         context: Context, page_size: int = 200, continuation_token: str | None = None, team_id: str = ""
     ) -> PagedMembers:
-        client, query = connector(context, team_id), {"pageSize": str(min(max(page_size, 50), 500))}
-        page = await client.call(
-            "GET", f"{client.conversation_path}/pagedmembers", query=query | _after(continuation_token)
-        )
+        """One page of 50 to 500 members. Pass its `continuation_token` for the next."""
+        client = connector(context, team_id)
+        page_size = min(max(page_size, 50), 500)
+        query = {"pageSize": str(page_size)} | _after(continuation_token)
+        page = await client.call("GET", f"{client.conversation_path}/pagedmembers", query=query)
         return PagedMembers.model_validate(page)
 
     @staticmethod
     async def get_team_details(context: Context, team_id: str = "") -> TeamInfo:
+        """A team's name, Entra group and size."""
         return TeamInfo.model_validate(
             await connector(context).call("GET", f"v3/teams/{_here(context, 'team', team_id)}")
         )
 
     @staticmethod
     async def get_team_channels(context: Context, team_id: str = "") -> list[ChannelInfo]:
+        """A team's channels."""
         found = await connector(context).call("GET", f"v3/teams/{_here(context, 'team', team_id)}/conversations")
         return [ChannelInfo.model_validate(channel) for channel in dig(found, "conversations") or ()]
 
     @staticmethod
     async def get_meeting_info(context: Context, meeting_id: str = "") -> MeetingInfo:
+        """A meeting's details and organizer."""
         path = f"v1/meetings/{_here(context, 'meeting', meeting_id)}"
         return MeetingInfo.model_validate(await connector(context).call("GET", path))
 
@@ -100,7 +107,7 @@ class TeamsInfo:
     async def get_meeting_participant(
         context: Context, meeting_id: str = "", participant_id: str = ""
     ) -> MeetingParticipant:
-        """`participant_id` is an Entra object id, by default the sender's."""
+        """One person's role in a meeting. `participant_id` is an Entra object id, by default the sender's."""
         who = segment(participant_id or context.principal.object_id)
         path = f"v1/meetings/{_here(context, 'meeting', meeting_id)}/participants/{who}"
         found = await connector(context).call("GET", path, query={"tenantId": context.principal.tenant_id})
@@ -110,7 +117,7 @@ class TeamsInfo:
     async def send_meeting_notification(
         context: Context, recipients: Sequence[str], surfaces: Sequence[Json], meeting_id: str = ""
     ) -> list[Json]:
-        """Returns an entry for each recipient who was not reached."""
+        """Notifies people in a meeting. Returns an entry for each recipient who was not reached."""
         body = {"type": "targetedMeetingNotification", "value": {"recipients": recipients, "surfaces": surfaces}}
         answer = await connector(context).call(
             "POST", f"v1/meetings/{_here(context, 'meeting', meeting_id)}/notification", body
@@ -128,29 +135,34 @@ class TeamsInfo:
 
     @staticmethod
     async def send_message_to_list_of_users(context: Context, message: Activity | str, ids: Sequence[str]) -> str:
-        """This and the next three return the id of an operation that Teams carries out in its own time."""
+        """Has Teams send a message to these users, in its own time. Returns the operation's id."""
         return await _batch(context, "users", message, {"members": [{"id": one} for one in ids]})
 
     @staticmethod
     async def send_message_to_list_of_channels(context: Context, message: Activity | str, ids: Sequence[str]) -> str:
+        """Has Teams send a message to these channels, in its own time. Returns the operation's id."""
         return await _batch(context, "channels", message, {"members": [{"id": one} for one in ids]})
 
     @staticmethod
     async def send_message_to_all_users_in_team(context: Context, message: Activity | str, team_id: str) -> str:
+        """Has Teams send a message to everyone in a team, in its own time. Returns the operation's id."""
         return await _batch(context, "team", message, {"teamId": team_id})
 
     @staticmethod
     async def send_message_to_all_users_in_tenant(context: Context, message: Activity | str) -> str:
+        """Has Teams send a message to everyone in the tenant, in its own time. Returns the operation's id."""
         return await _batch(context, "tenant", message, {})
 
     @staticmethod
     async def get_operation_state(context: Context, operation_id: str) -> OperationState:
+        """How far Teams has got with a message to many."""
         return OperationState.model_validate(await connector(context).call("GET", f"{_BATCH}/{segment(operation_id)}"))
 
     @staticmethod
     async def get_failed_entries(
         context: Context, operation_id: str, continuation_token: str | None = None
     ) -> FailedEntries:
+        """One page of those whom a message to many did not reach."""
         path = f"{_BATCH}/failedentries/{segment(operation_id)}"
         return FailedEntries.model_validate(
             await connector(context).call("GET", path, query=_after(continuation_token))
@@ -158,4 +170,5 @@ class TeamsInfo:
 
     @staticmethod
     async def cancel_operation(context: Context, operation_id: str) -> None:
+        """Stops a message to many."""
         await connector(context).call("DELETE", f"{_BATCH}/{segment(operation_id)}")

@@ -11,6 +11,8 @@ from agents_core.schema.base import Json, LenientModel, dig, dig_text
 
 
 class TeamsChannelAccount(ChannelAccount):
+    """A member of a chat or a team, with what the directory says of them."""
+
     aad_object_id: str | None = Field(default=None, validation_alias=AliasChoices("aadObjectId", "objectId"))
     given_name: str | None = None
     surname: str | None = None
@@ -20,11 +22,15 @@ class TeamsChannelAccount(ChannelAccount):
 
 
 class PagedMembers(LenientModel):
+    """One page of a roster. The last has no `continuation_token`."""
+
     members: list[TeamsChannelAccount] = Field(default_factory=list)
     continuation_token: str | None = None
 
 
 class TeamInfo(LenientModel):
+    """A team."""
+
     id: str = ""
     name: str = ""
     aad_group_id: str = ""
@@ -33,6 +39,8 @@ class TeamInfo(LenientModel):
 
 
 class ChannelInfo(LenientModel):
+    """A channel of a team."""
+
     id: str = ""
     name: str = ""
     """Empty for General, which each client names in its own language."""
@@ -40,6 +48,8 @@ class ChannelInfo(LenientModel):
 
 
 class MeetingDetails(LenientModel):
+    """A meeting's title, link and times."""
+
     id: str = ""
     title: str = ""
     join_url: str = ""
@@ -52,45 +62,63 @@ class MeetingDetails(LenientModel):
 
 
 class MeetingInfo(LenientModel):
+    """A meeting, with its chat and its organizer."""
+
     details: MeetingDetails
     conversation: ConversationAccount | None = None
     organizer: TeamsChannelAccount | None = None
 
 
 class MeetingPresence(LenientModel):
+    """A person's role in a meeting, and whether they are in it now."""
+
     role: str = ""
     in_meeting: bool = False
 
 
 class MeetingParticipant(LenientModel):
+    """A person in a meeting."""
+
     user: TeamsChannelAccount
     meeting: MeetingPresence = Field(default_factory=MeetingPresence)
 
 
 class MeetingParticipants(LenientModel):
+    """The people who joined or left a meeting."""
+
     members: list[MeetingParticipant] = Field(default_factory=list)
 
 
 class ReadReceipt(LenientModel):
+    """How far a user has read."""
+
     last_read_message_id: str = ""
 
 
 class TaskModuleRequest(LenientModel):
+    """All that a dialog sends: its data and inputs, and the client's context."""
+
     data: Any = None
     context: Json = Field(default_factory=dict)
 
 
 class QueryParameter(LenientModel):
+    """One named input of a search command."""
+
     name: str = ""
     value: Any = None
 
 
 class QueryOptions(LenientModel):
+    """Which page of results a search asks for."""
+
     skip: int = Field(default=0, ge=0)
     count: int = Field(default=25, ge=0)
 
 
 class MessagingExtensionQuery(LenientModel):
+    """A search in a message extension."""
+
     command_id: str = ""
     parameters: list[QueryParameter] = Field(default_factory=list)
     query_options: QueryOptions = Field(default_factory=QueryOptions)
@@ -103,11 +131,13 @@ class MessagingExtensionQuery(LenientModel):
 
 
 class LinkQuery(LenientModel):
+    """A link that was pasted into the compose box."""
+
     url: str
 
 
 class MessagingExtensionAction[D = Any](LenientModel):
-    """`MessagingExtensionAction[YourModel]` validates the dialog's inputs."""
+    """A use of an action command. `MessagingExtensionAction[YourModel]` validates the dialog's inputs."""
 
     command_id: str = ""
     command_context: str = ""
@@ -117,6 +147,8 @@ class MessagingExtensionAction[D = Any](LenientModel):
 
 
 class FileUploadInfo(LenientModel):
+    """The place in a user's OneDrive for a file that they accepted."""
+
     name: str = ""
     upload_url: str = Field(default="", repr=False)
     content_url: str = ""
@@ -125,12 +157,16 @@ class FileUploadInfo(LenientModel):
 
 
 class FileConsent(LenientModel):
+    """A user's answer to a `file_consent_card`."""
+
     context: Any = None
     """What the card was given, as the client returns it. Check that this user may have the file that it names."""
     upload_info: FileUploadInfo = Field(default_factory=FileUploadInfo)
 
 
 class Feedback(LenientModel):
+    """A like or a dislike of one of the agent's messages."""
+
     reaction: Literal["like", "dislike"]
     text: str = ""
     inputs: Json = Field(default_factory=dict)
@@ -139,6 +175,7 @@ class Feedback(LenientModel):
 
     @classmethod
     def fields_in(cls, activity: Activity) -> Json:
+        """This model's fields, gathered from where Teams puts them in an invoke."""
         given = dig(activity.value, "actionValue") or dig(activity.value, "data", "actionValue")
         inputs = dig(given, "feedback")
         if isinstance(inputs, str):  # JSON inside a string
@@ -153,6 +190,8 @@ class Feedback(LenientModel):
 
 
 class OperationState(LenientModel):
+    """How far Teams has got with a message to many."""
+
     state: str = ""
     status_map: dict[int, int] = Field(default_factory=dict)
     total_entries_count: int = 0
@@ -160,5 +199,7 @@ class OperationState(LenientModel):
 
 
 class FailedEntries(LenientModel):
+    """One page of those whom a message to many did not reach."""
+
     failed_entry_responses: list[Json] = Field(default_factory=list)
     continuation_token: str | None = None

@@ -12,7 +12,7 @@ PIECE_BYTES = 32 * 327_680  # OneDrive wants multiples of 320 KiB
 
 
 def file_consent_card(name: str, size: int, description: str = "", context: object = None) -> Attachment:
-    """`context` comes back with the user's answer."""
+    """A card that asks a user to accept a file of `size` bytes. `context` comes back with their answer."""
     content = {"description": description, "sizeInBytes": size}
     content |= dict.fromkeys(("acceptContext", "declineContext"), {} if context is None else context)
     return Attachment(content_type="application/vnd.microsoft.teams.card.file.consent", name=name, content=content)
