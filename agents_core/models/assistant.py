@@ -30,6 +30,24 @@ class Assistant:
     """A model that answers in a conversation, with actions as its tools.
 
     Make it at import: the process that hears how a request ended may never have seen it begin.
+
+    Args:
+        agent: The agent whose actions it may call.
+        instructions: The system message, or an async function of the context that returns it.
+        tools: The actions that it may call. Their gates still apply.
+        confirm: Actions that it may call, and that run only once the user agrees, whichever model calls them.
+        hosted_tools: Definitions, by name, of tools that the provider runs.
+        a2ui: Whether it may draw A2UI surfaces in a web front end.
+        max_steps: How often the model is called between one user message and the next.
+        max_history_bytes: How much of a conversation it remembers.
+        model: The model's name, in place of the one in the settings.
+        client: A client of your own, in place of one made from the settings.
+        options: Fields for every request to the model, such as `temperature`.
+        name: Tells it from the agent's other assistants.
+
+    Example:
+        assistant = Assistant(agent, "You help the staff of a shop.", tools=[refund])
+        agent.message()(assistant.reply)
     """
 
     def __init__(
@@ -48,7 +66,6 @@ class Assistant:
         options: Mapping[str, object] | None = None,
         name: str = "assistant",
     ) -> None:
-        """`confirm` are tools that run only after the user agrees. `options` go into every request to the model."""
         app = as_application(agent)
         options = options or {}
         others = [one.setup for one in app.extensions.values() if isinstance(one, OutcomeReporter)]
@@ -63,7 +80,8 @@ class Assistant:
                 options.keys() & {"messages", "tools", "tool_choice", "stream", "n"}
             ),
         }
-        if found := [problem for problem, present in problems.items() if present]:
+        found = [problem for problem, present in problems.items() if present]
+        if found:
             raise DefinitionError("AK700", f"This Assistant cannot work: {'; '.join(found)}.")
         self._setup = Setup(
             name=name,
@@ -81,7 +99,8 @@ class Assistant:
         require_state(context)
         await move_stored_confirmations(context)
         loop = Loop(self._setup, context)
-        if not (message := await self._question(context)):
+        message = await self._question(context)
+        if not message:
             return
         for call in loop.history.open_calls:
             if call.frontend:

@@ -16,6 +16,8 @@ TOOL_NAME = r"^[A-Za-z0-9_-]{1,64}$"
 
 
 class FrontendTool(BaseModel):
+    """A tool that the user's app offers to run."""
+
     model_config = ConfigDict(defer_build=True)
 
     name: str = Field(pattern=TOOL_NAME)
@@ -24,7 +26,7 @@ class FrontendTool(BaseModel):
 
 
 class ClientData(BaseModel):
-    """All of it is the user's word, and none of it is authority."""
+    """What a front end sent with a run. All of it is the user's word, and none of it is authority."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -35,7 +37,7 @@ class ClientData(BaseModel):
 
 
 def has_front_end(context: Context) -> bool:
-    """No incoming activity can claim this service URL."""
+    """Whether the conversation is an AG-UI thread. No incoming activity can claim its service URL."""
     return context.reference.service_url == SERVICE_URL
 
 
@@ -46,7 +48,7 @@ def client_data(context: TurnContext) -> ClientData:
 
 
 async def show_tools(context: Context, assistant: str, message: Message) -> None:
-    """A front end draws calls and their results. A chat channel has no use for them."""
+    """Sends calls and their results to a front end, which draws them. A chat channel is sent nothing."""
     if has_front_end(context):
         value = message.model_dump(mode="json")
         await context.send_activity(Activity(type="event", name=TOOL_EVENT, label=assistant, value=value))

@@ -13,7 +13,7 @@ type MergeMode = Literal["append", "replace"]
 
 
 def new_id() -> str:
-    """Random, so that a turn which is run again never gives an old id to something else."""
+    """An id. It is random, so that a turn which is run again never gives an old id to something else."""
     return secrets.token_hex(16)
 
 
@@ -32,12 +32,16 @@ class _Whole(_Content):
 
 
 class Text(_Content):
+    """Words, or a piece of them."""
+
     type: Literal["text"] = "text"
     text: str
     merge_mode: MergeMode | None = None
 
 
 class Media(_Whole):
+    """An image or a file, as a link or a data URI."""
+
     type: Literal["media"] = "media"
     uri: str
     media_type: str = ""
@@ -49,6 +53,8 @@ class Media(_Whole):
 
 
 class ToolCall(_Content):
+    """A model's request to run a tool."""
+
     type: Literal["tool_call"] = "tool_call"
     name: str = ""
     arguments: str = ""
@@ -63,6 +69,8 @@ class ToolCall(_Content):
 
 
 class ToolResult(_Whole):
+    """What came of a call."""
+
     type: Literal["tool_result"] = "tool_result"
     call_id: str
     output: str
@@ -72,7 +80,7 @@ type Content = Annotated[Text | Media | ToolCall | ToolResult, Field(discriminat
 
 
 class Message(_Content):
-    """There is no system role: instructions are the server's code, and never data."""
+    """What one party says. There is no system role: instructions are the server's code, and never data."""
 
     role: Literal["user", "assistant", "tool"]
     contents: list[Content] = Field(default_factory=list)

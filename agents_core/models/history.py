@@ -28,6 +28,7 @@ class KitState(Versioned):
 
 
 async def peek_kit_state(context: Context) -> Mapping[str, str]:
+    """The kit's data about a conversation as last committed."""
     key = conversation_key(context.principal.id_namespace, context.reference.conversation.id)
     ledger = await context.runtime.records.get(Ledger, identity_key(key, other_identity(context.reference.bot)))
     return ledger.kit_state if ledger else {}
@@ -39,6 +40,8 @@ def require_state(context: Context) -> None:
 
 
 class History(KitState):
+    """The messages that one assistant remembers of one conversation."""
+
     messages: list[Message] = Field(default_factory=list)
     steps: int = 0
     """Calls to the model since a person last spoke."""
@@ -59,10 +62,12 @@ class History(KitState):
         return [call for call in self.calls if call.id not in results and not call.hosted]
 
     def answer(self, call: ToolCall, output: str) -> Message:
+        """Adds a call's result, and returns the message that holds it."""
         if len(output) > MAX_RESULT_CHARACTERS:
             output = f"{output[:MAX_RESULT_CHARACTERS]}\n[Cut here. It had {len(output):,} characters.]"
         result = ToolResult(call_id=call.id, output=output.encode(errors="replace").decode())
-        self.messages.append(message := Message(role="tool", contents=[result]))
+        message = Message(role="tool", contents=[result])
+        self.messages.append(message)
         return message
 
     def dump(self, max_bytes: int) -> str:

@@ -89,7 +89,7 @@ class Loop:
         if not message.contents and not stream.cancelled:
             raise Declined("AK706", "The model gave no answer. Try again.")
         for call in calls:
-            runner = self._offer[call.name][0] if call.name in self._offer else None
+            runner = self._offer[call.name].runner if call.name in self._offer else None
             call.hosted = runner == "provider"
             call.frontend = runner == "frontend"
         self.history.messages.append(message)
@@ -98,7 +98,9 @@ class Loop:
         await show_tools(self._context, self._setup.name, message)
         self._acted = True
         has_news = [await self._dispatch(call) for call in calls if not call.hosted]
-        return any(has_news) and not any(call.frontend and call.id not in self.history.results for call in calls)
+        results = self.history.results
+        waits_for_front_end = any(call.frontend and call.id not in results for call in calls)
+        return any(has_news) and not waits_for_front_end
 
     async def _ask(self, *, may_call: bool) -> Message:
         context = self._context
@@ -107,15 +109,17 @@ class Loop:
         instructions = given if isinstance(given, str) else await given(context)
         request: Json = {"messages": render(instructions, self.history, client_data(context))}
         if self._offer:
-            request["tools"] = [definition for _, definition in self._offer.values()]
-            request |= {} if may_call else {"tool_choice": "none"}
+            request["tools"] = [tool.definition for tool in self._offer.values()]
+            if not may_call:
+                request["tool_choice"] = "none"
         updates = []
         stream.set_generated_by_ai_label()
         async with aclosing(self._setup.provider.stream(runtime_of(context), request)) as answer:
             async for update in answer:
                 if stream.cancelled:
                     break
-                updates.append(update)
+                if update.contents:
+                    updates.append(update)
                 stream.queue_text_chunk(update.text)
         message = merge(updates)
         if stream.get_message():
@@ -140,12 +144,13 @@ class Loop:
     async def _outcome(self, call: ToolCall) -> str | Request | None:
         if call.name not in self._offer:
             return report("refused", "There is no such tool.")
-        if (arguments := _parse(call.arguments)) is None:
+        arguments = _parse(call.arguments)
+        if arguments is None:
             call.arguments = "{}"  # some servers refuse a history that holds broken JSON
             return report("refused", "The arguments must be one JSON object.")
         if call.frontend:
             return None
-        if self._offer[call.name][0] == "a2ui":
+        if self._offer[call.name].runner == "a2ui":
             return report("done", "The surface was sent to the user's app.")
         waiting = (other for other in self.history.open_calls if other.request_id and other.name == call.name)
         if any(_parse(other.arguments) == arguments for other in waiting):

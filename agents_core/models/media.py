@@ -9,11 +9,13 @@ from agents_core.app.context import TurnContext
 from agents_core.app.files import TEAMS_FILE
 from agents_core.errors import Declined
 from agents_core.models.content import Media
+from agents_core.models.links import is_public_link
 from agents_core.turns.runtime import runtime_of
 
 MAX_MEDIA = 20
 MAX_DOWNLOAD_BYTES = 20_000_000
-_ALLOWED = re.compile(r"https?://[^\s/\\?#][^\x00-\x1f\x7f]*|data:[^,]{0,200},.*", re.IGNORECASE | re.DOTALL | re.ASCII)
+_DATA_URI = re.compile(r"data:[^,]{0,200},", re.IGNORECASE | re.ASCII)
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
 type MediaResolver = Callable[[TurnContext, Media], Awaitable[Media | None]]
 
@@ -21,7 +23,10 @@ _resolvers: WeakKeyDictionary[AgentApplication, MediaResolver] = WeakKeyDictiona
 
 
 def media_resolver[R: MediaResolver](agent: AgentApplication) -> Callable[[R], R]:
-    """Registers what decides on any other scheme, or a file handle. It returns allowed media, or None to refuse."""
+    """Registers the function that decides on media which is neither a public link nor a data URI.
+
+    It is given a file handle, a private link or a link of another scheme. It returns allowed media, or None to refuse.
+    """
 
     def register(resolver: R) -> R:
         _resolvers[agent] = resolver
@@ -47,16 +52,23 @@ async def attached_media(context: TurnContext) -> list[Media]:
 
 
 async def admit_media(context: TurnContext, media: list[Media]) -> list[Media]:
+    """The media as a model may be given it. Raises `Declined` if any of it is not allowed."""
     if len(media) > MAX_MEDIA:
         raise Declined("AK710", f"A message can have {MAX_MEDIA} attachments. Send fewer.")
     return [await _admit(context, one.model_copy(update={"uri": one.uri.strip()})) for one in media]
 
 
 async def _admit(context: TurnContext, media: Media) -> Media:
-    if _ALLOWED.fullmatch(media.uri):
+    if _is_allowed(media.uri):
         return media
     resolver = _resolvers.get(runtime_of(context).agent)
     resolved = await resolver(context, media) if resolver else None
-    if not resolved or not _ALLOWED.fullmatch(resolved.uri):
-        raise Declined("AK711", "That attachment cannot be used. Send the file itself, or an http or https link.")
+    if not resolved or not _is_allowed(resolved.uri):
+        raise Declined("AK711", "That attachment cannot be used. Send the file itself, or a public https link.")
     return resolved
+
+
+def _is_allowed(uri: str) -> bool:
+    if _DATA_URI.match(uri):
+        return True
+    return is_public_link(uri) and not _CONTROL_CHARACTER.search(uri)

@@ -23,7 +23,7 @@ _REPORTS_KEPT = 50
 
 
 class OutcomeReporter(Extension):
-    """One assistant's. Requests that its model starts have its name as their origin."""
+    """Tells one assistant how its requests end. They have this extension's name as their origin."""
 
     def __init__(self, setup: Setup) -> None:
         self.name = setup.key

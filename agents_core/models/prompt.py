@@ -13,10 +13,15 @@ _AUDIO = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/
 
 
 def render(instructions: str, history: History, client: ClientData) -> list[Json]:
-    """The API wants each call followed by one result, so an open call gets a stand-in that is never stored."""
-    results, names = history.results, {call.id: call.name for call in history.calls}
+    """The messages of a request to the model.
+
+    The API wants each call followed by one result, so an open call gets a stand-in that is never stored.
+    """
+    results = history.results
+    names = {call.id: call.name for call in history.calls}
     rendered: list[Json] = [{"role": "system", "content": instructions}]
-    last_question, fresh = 1, list[ToolCall]()
+    last_question = 1
+    fresh: list[ToolCall] = []
     for message in history.messages:
         if message.role == "tool":
             late = {result.call_id for result in message.of_type(ToolResult)} - {call.id for call in fresh}
@@ -33,13 +38,14 @@ def render(instructions: str, history: History, client: ClientData) -> list[Json
                 output = results[call.id].output if call.id in results else PENDING
                 rendered.append({"role": "tool", "tool_call_id": call.id, "content": output})
     data = {"state": client.state, "context": client.context, "a2uiAction": dig(client.forwarded_props, "a2uiAction")}
-    if data := {key: value for key, value in data.items() if value}:
+    data = {key: value for key, value in data.items() if value}
+    if data:
         rendered.insert(last_question, {"role": "user", "content": f"{UNTRUSTED}\n{to_json(data).decode()}"})
     return rendered
 
 
 def _pointer(name: str, call_id: str) -> Json:
-    """It states no outcome, so a user gains nothing by typing the same words."""
+    """A message that points back to a late result. It states no outcome, so a user gains nothing by typing it."""
     text = (
         f"[The earlier call {call_id} to {name} has ended only now. Its result above is final. Tell me what it says.]"
     )

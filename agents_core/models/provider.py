@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from agents_core.errors import AgentsError, Declined, SettingsError
@@ -23,6 +23,8 @@ _clients: WeakKeyDictionary[Runtime, "AsyncOpenAI"] = WeakKeyDictionary()
 
 
 class Provider:
+    """One assistant's model, and the options that go with each request to it."""
+
     def __init__(self, client: "AsyncOpenAI | None", model: str, options: Mapping[str, object]) -> None:
         self._client = client
         self._model = model
@@ -32,10 +34,12 @@ class Provider:
         """One answer, as updates to merge. It raises unless the answer is whole, so that half a call never runs."""
         settings = normalise(runtime.environ)
         name = "AZURE_OPENAI_DEPLOYMENT" if "AZURE_OPENAI_ENDPOINT" in settings else "OPENAI_MODEL"
-        if not (model := self._model or settings.get(name)):
+        model = self._model or settings.get(name)
+        if not model:
             raise _unset()
         client = self._client or _clients.get(runtime) or await _connect(runtime, settings)
-        reader, ending = _Reader(), None
+        reader = _Reader()
+        ending = None
         try:
             chunks: Any = await client.chat.completions.create(
                 model=model, stream=True, extra_body=self._options, **request
@@ -58,26 +62,36 @@ class Provider:
             raise AgentsError("AK702", "The model's stream ended before its answer did. Check the model's server.")
 
 
+class _CallIds(NamedTuple):
+    theirs: str | None
+    ours: str
+
+
 class _Reader:
     """Gives each piece an id of ours: servers repeat their own, or send none."""
 
     def __init__(self) -> None:
         self._id = new_id()
-        self._calls: dict[int, tuple[str | None, str]] = {}
+        self._calls: dict[int, _CallIds] = {}
         self._size = 0
 
     def read(self, delta: "ChoiceDelta") -> Message:
         update = Message(id=self._id, role="assistant")
-        if text := delta.content or delta.refusal:
+        text = delta.content or delta.refusal
+        if text:
             update.contents.append(Text(id=self._id, text=text))
             self._size += len(text)
         for piece in delta.tool_calls or []:
             known = self._calls.get(piece.index)
-            if not known or (piece.id and piece.id != known[0]):
-                known = self._calls[piece.index] = (piece.id, new_id())
-            name, arguments = (piece.function.name, piece.function.arguments) if piece.function else ("", "")
-            update.contents.append(call := ToolCall(id=known[1], name=name or "", arguments=arguments or ""))
-            self._size += len(call.name) + len(call.arguments)
+            if not known or (piece.id and piece.id != known.theirs):
+                known = _CallIds(theirs=piece.id, ours=new_id())
+                self._calls[piece.index] = known
+            call = ToolCall(id=known.ours)
+            if piece.function:
+                call.name = piece.function.name or ""
+                call.arguments = piece.function.arguments or ""
+            update.contents.append(call)
+            self._size += max(1, len(call.name) + len(call.arguments))  # or empty pieces could come without end
         if self._size > MAX_ANSWER_CHARACTERS:
             raise Declined("AK704", f"The answer passed {MAX_ANSWER_CHARACTERS:,} characters. Ask for less at once.")
         return update
@@ -95,7 +109,8 @@ async def _connect(runtime: Runtime, settings: Mapping[str, str]) -> "AsyncOpenA
         return (await runtime.credential().token(AZURE_SCOPE)).token
 
     key: str | Callable[[], Awaitable[str]]
-    if endpoint := settings.get("AZURE_OPENAI_ENDPOINT"):
+    endpoint = settings.get("AZURE_OPENAI_ENDPOINT")
+    if endpoint:
         url = f"{endpoint.rstrip('/').removesuffix('/openai/v1')}/openai/v1/"
         key = settings.get("AZURE_OPENAI_API_KEY") or own_token
         if key is own_token and runtime.settings.anonymous:

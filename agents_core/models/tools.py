@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from agents_core.app.action import Action
 from agents_core.app.context import Context, execution_of
 from agents_core.app.request import Request
-from agents_core.errors import Declined, DefinitionError, apology, log_failure
+from agents_core.errors import ChannelError, Declined, DefinitionError, apology, log_failure
 from agents_core.requests.app_code import action_context
 from agents_core.requests.questions.confirmations import start_with_confirmation
 from agents_core.requests.results import as_message
@@ -77,9 +77,7 @@ class Caller:
             execution.begin()
         try:
             result = await execution.run(action.body(context, **action.arguments.thaw(request.arguments_json)))
-            message = as_message(result)
-            if message and message.attachments:  # a model cannot pass a card on
-                await context.send_activity(message)
+            await _send_card(context, result)
         finally:
             execution.finish()
         turn.outbox += execution.outbox
@@ -87,8 +85,24 @@ class Caller:
         return result
 
 
+async def _send_card(context: Context, result: object) -> None:
+    """A model cannot pass a card on. The body has run, so a card that is refused does not make the call a failure."""
+    message = as_message(result)
+    if message and message.attachments:
+        try:
+            await context.send_activity(message)
+        except ChannelError as error:
+            log_failure("Sending a tool's card", error)
+
+
 def as_tools(context: Context, *actions: Action[..., Any]) -> list[Callable[..., Awaitable[str]]]:
-    """Plain async functions for another framework, good for this turn. Each has its action's name and signature."""
+    """Actions as plain async functions for another framework, good for this turn.
+
+    Each has its action's name, signature and gate, and returns JSON text with a `status` and a `detail`.
+
+    Example:
+        model = pydantic_ai.Agent("openai-chat:gpt-4o", tools=as_tools(context, refund))
+    """
     if any(runtime_of(context).agent.actions.get(getattr(action, "name", "")) is not action for action in actions):
         raise DefinitionError("AK700", "as_tools takes functions that this agent's @agent.action made.")
     caller = Caller(context)
@@ -104,7 +118,8 @@ def _as_function(caller: Caller, action: Action[..., Any]) -> Callable[..., Awai
         return PENDING if isinstance(result, Request) else result
 
     # Not functools.wraps: a framework that follows `__wrapped__` would find the body, and no gate.
-    tool.__name__ = tool.__qualname__ = action.name
+    tool.__name__ = action.name
+    tool.__qualname__ = action.name
     tool.__doc__ = action.description
     tool.__annotations__ = {p.name: p.annotation for p in parameters} | {"return": str}
     vars(tool)["__signature__"] = inspect.Signature(parameters, return_annotation=str)

@@ -164,6 +164,21 @@ async def test_calls_are_remembered_when_the_model_fails_after_them(open_shop, m
     assert app.ana.button("Approve")
 
 
+@pytest.mark.parametrize("script", [[500], [call("order", {"number": 1}), 500]], ids=["at once", "after a call"])
+async def test_a_models_failure_is_logged_even_with_an_error_hook(open_shop, model, script):
+    app = shop()
+
+    @app.agent.error
+    async def apologise(context, error):
+        await context.send_activity("Sorry")
+
+    await open_shop(app, raise_errors=False)
+    model.will(*script)
+    await app.dana.say("hi")
+    assert app.dana.replies == ["Sorry"]
+    assert [error.status_code for error in app.world.errors] == [500]
+
+
 async def test_history_and_messages_are_bounded(open_shop, model):
     app = await open_shop(max_history_bytes=2000)
     for number in range(1, 13):
@@ -234,6 +249,21 @@ async def test_other_media_is_refused_before_the_model_is_called(open_shop, mode
     await app.dana.say("look", attachments=[{"contentType": "image/png", "contentUrl": url}])
     assert "cannot be used" in app.dana.last_reply
     assert model.requests == []
+
+
+async def test_a_link_to_the_models_own_machine_is_refused_or_left_to_the_resolver(open_shop, model):
+    app = await open_shop()
+    picture = {"contentType": "image/png", "contentUrl": f"{model.url}/a.png"}
+    await app.dana.say("look", attachments=[picture])
+    assert "cannot be used" in app.dana.last_reply
+    assert model.requests == []
+
+    @media_resolver(app.agent)
+    async def resolve(context, media):
+        return Media.from_bytes(b"1", "image/png")
+
+    await app.dana.say(attachments=[picture])
+    assert model.said("user")[0][0]["image_url"]["url"] == "data:image/png;base64,MQ=="
 
 
 async def test_a_picture_pasted_in_teams_is_fetched_for_the_model(open_shop, model):

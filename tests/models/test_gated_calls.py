@@ -1,18 +1,22 @@
 import asyncio
 import inspect
 import json
+from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
-from agents_core.flows import delivery
+from support.clockwork import with_time_passing
 from support.faulty_storage import contents, overwrite
 from support.model import call
 from support.shop import shop
 from support.workers import until
 
-from agents_core.models import Confirmations, as_tools
+from agents_core import AgentApplication, AgentsError
+from agents_core.models import Assistant, Confirmations, as_tools
 from agents_core.proactive import Proactive, keep_references
 
 REFUND = call("refund", {"amount": 120})
+CARD = {"type": "AdaptiveCard", "version": "1.4", "body": [{"type": "TextBlock", "text": "Statement"}]}
 
 
 async def test_a_gated_call_waits_without_blocking_and_gets_one_true_result(open_shop, model):
@@ -115,12 +119,13 @@ async def test_a_tool_signs_in_first_and_no_token_reaches_the_model(open_shop, m
     assert "stand-in-token" not in json.dumps([model.requests, await contents(app.world.host.memory)])
 
 
-async def test_a_turn_that_is_handed_over_adds_to_history_once(open_shop, model, monkeypatch):
-    monkeypatch.setattr(delivery, "HAND_OVER_SECONDS", 0.05)
+async def test_a_turn_that_is_handed_over_adds_to_history_once(open_shop, model):
     app, go = await open_shop(), asyncio.Event()
     model.will([go, REFUND], "Asked")
     activity = app.dana.activity("refund 120")
-    assert (await app.world.post(activity)).status == 202
+    posting = asyncio.create_task(app.world.post(activity))
+    await until(lambda: model.requests)
+    assert (await with_time_passing(app.world, posting)).status == 202
     go.set()
     await until(lambda: app.ana.messages)
     await app.world.deliver(activity)
@@ -129,12 +134,12 @@ async def test_a_turn_that_is_handed_over_adds_to_history_once(open_shop, model,
     assert len(app.ana.messages) == 1
 
 
-async def test_a_turn_that_is_run_again_keeps_its_keys_and_opens_one_request(open_shop, model, monkeypatch):
-    monkeypatch.setattr(delivery, "HAND_OVER_SECONDS", 0.05)
+async def test_a_turn_that_is_run_again_keeps_its_keys_and_opens_one_request(open_shop, model):
     app, never, lookup = await open_shop(), asyncio.Event(), call("order", {"number": 1})
     model.will([lookup, call("refund", {"amount": 999})], [never], [REFUND, lookup], "Asked")
-    await app.world.post(app.dana.activity("refund order 1"))
+    posting = asyncio.create_task(app.world.post(app.dana.activity("refund order 1")))
     await until(lambda: len(model.requests) == 2)
+    await with_time_passing(app.world, posting)
     await app.world.restart()
     await app.world.advance(minutes=1)
     await app.ana.approve()
@@ -165,11 +170,16 @@ async def test_a_confirmed_call_runs_once_with_the_arguments_shown(open_shop, mo
     app = await open_shop()
     model.will(call("pay", {"amount": 120}), "Paid it")
     await app.dana.say("pay")
-    assert (app.ran, app.dana.last_reply) == ([], "Pay an invoice\namount\n120")
+    assert app.ran == []
+    assert app.dana.last_reply.startswith("Pay an invoice\namount\n120\n")
+    assert app.dana.last_reply.endswith("Waiting to be confirmed")
     data = app.dana.button("Confirm")[1]["data"]
     await app.world.restart()
     await app.dana.say(value=data | {"amount": 9999})
-    assert app.dana.replies == ["Pay an invoice\namount\n120\nConfirmed", "Paid it"]
+    card, answer = app.dana.replies
+    assert card.startswith("Pay an invoice\namount\n120\n")
+    assert card.endswith("Outcome\nApproved")
+    assert answer == "Paid it"
     await app.dana.say(value=data)
     assert "no longer waiting" in app.dana.last_reply
     assert app.ran == [("pay", 120)]
@@ -180,9 +190,119 @@ async def test_a_call_that_is_not_confirmed_never_runs(open_shop, model, button,
     app = await open_shop()
     model.will(call("pay", {"amount": 120}))
     await app.dana.say("pay")
+    data = app.dana.button(button)[1]["data"]
     await app.world.advance(hours=hours)
-    await app.dana.click(button)
+    await app.dana.say(value=data)
     assert (app.ran, [result["status"] for result in model.results]) == ([], [status])
+
+
+async def test_a_confirmation_expires_with_nobody_speaking(open_shop, model):
+    app = await open_shop()
+    model.will(call("pay", {"amount": 120}), "You did not confirm it.")
+    await app.dana.say("pay")
+    await app.world.advance(hours=25)
+    assert app.dana.replies[0].endswith("Outcome\nExpired")
+    assert (app.ran, app.dana.last_reply) == ([], "You did not confirm it.")
+
+
+@pytest.mark.parametrize(("status", "times"), [(502, 1), (401, 3)])
+async def test_a_confirmation_whose_card_was_lost_gets_another(open_shop, model, status, times):
+    app = shop()
+    app.agent.typing = False
+    await open_shop(app)
+    model.will(call("pay", {"amount": 120}))
+    app.world.cloud.fail(status, times=times)
+    await app.dana.say("pay")
+    assert len(app.dana.messages) == 1
+    await app.dana.click("Confirm")
+    assert app.ran == [("pay", 120)]
+
+
+@pytest.mark.parametrize("caller", ["another assistant", "as_tools"])
+async def test_an_action_under_confirm_is_confirmed_whichever_model_calls_it(open_shop, model, caller):
+    app = shop()
+    second = Assistant(app.agent, "", tools=[app.pay], name="second")
+    app.agent.message("another assistant")(second.reply)
+
+    @app.agent.message("as_tools")
+    async def through_a_framework(context):
+        [pay] = as_tools(context, app.pay)
+        await pay(amount=120)
+
+    await open_shop(app)
+    model.will(call("pay", {"amount": 120}))
+    await app.dana.say(caller)
+    assert app.ran == []
+    await app.dana.click("Confirm")
+    assert app.ran == [("pay", 120)]
+
+
+async def test_an_action_under_confirm_cannot_be_called_directly(open_shop):
+    app = shop()
+    app.agent.message("direct")(lambda context: app.pay(context, 120))
+    await open_shop(app)
+    with pytest.raises(AgentsError, match="AK229"):
+        await app.dana.say("direct")
+    assert app.ran == []
+
+
+def agent_with_tool(body, **options):
+    agent = AgentApplication(typing=False)
+    tool = agent.action(name="tool", **options)(body)
+    agent.message()(Assistant(agent, "", tools=[tool]).reply)
+    return SimpleNamespace(agent=agent)
+
+
+@pytest.mark.parametrize("options", [{}, {"retries": 1}])
+async def test_the_data_that_a_tool_returns_reaches_the_model(open_shop, model, options):
+    async def balance(context) -> dict:
+        return {"balance": 42}
+
+    app = await open_shop(agent_with_tool(balance, **options))
+    model.will(call("tool"), "You have 42")
+    await app.dana.say("balance?")
+    assert model.results == [{"status": "done", "detail": {"balance": 42}}]
+    assert app.dana.replies == ["You have 42"]
+
+
+@pytest.mark.parametrize("options", [{}, {"retries": 1}])
+async def test_the_card_that_a_tool_returns_is_sent(open_shop, model, options):
+    async def statement(context) -> dict:
+        return CARD
+
+    app = await open_shop(agent_with_tool(statement, **options))
+    model.will(call("tool"), "There it is")
+    await app.dana.say("statement?")
+    assert sorted(app.dana.replies) == ["Statement", "There it is"]
+
+
+async def test_a_tool_whose_card_is_refused_has_still_run(open_shop, model):
+    async def statement(context) -> dict:
+        return CARD
+
+    app = await open_shop(agent_with_tool(statement), raise_errors=False)
+    model.will(call("tool"))
+    app.world.cloud.fail(400)
+    await app.dana.say("statement?")
+    assert [result["status"] for result in model.results] == ["done"]
+    assert [error.status for error in app.world.errors] == [400]
+
+
+@pytest.mark.parametrize("options", [{"after": timedelta(hours=1)}, {"retries": 1}, {"state": True}], ids=str)
+async def test_a_tool_that_needs_more_than_a_turn_opens_a_request(open_shop, model, options):
+    async def work(context) -> str:
+        stored.append(await contents(app.world.host.memory, "request/"))
+        return "Worked"
+
+    stored = []
+    app = await open_shop(agent_with_tool(work, **options))
+    model.will(call("tool"))
+    await app.dana.say("go")
+    assert len(stored) == (0 if "after" in options else 1)
+    await app.world.advance(hours=1)
+    [requests_while_it_ran] = stored
+    assert len(requests_while_it_ran) == 1
+    assert model.results == [{"status": "done", "detail": "Worked"}]
 
 
 async def test_only_the_asker_confirms_and_it_is_not_an_approval(open_shop):

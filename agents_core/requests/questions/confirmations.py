@@ -1,5 +1,6 @@
 """Requests that go on only when the person they are for says yes."""
 
+import logging
 import secrets
 from typing import Any
 
@@ -7,17 +8,22 @@ from agents_core.app.action import Action
 from agents_core.app.application import AgentApplication
 from agents_core.app.context import Context, execution_of
 from agents_core.app.request import Request
-from agents_core.errors import Declined
+from agents_core.errors import ChannelError, Declined
 from agents_core.requests.cards import card_activity
 from agents_core.requests.mailbox import REQUESTER, SentCard
 from agents_core.requests.questions.format_1 import move_stored_confirmations
 from agents_core.requests.questions.question import CONFIRM, confirmation
 from agents_core.requests.record import RequestRecord
 from agents_core.requests.store import read_request
+from agents_core.schema.activity import Activity
 from agents_core.turns.runtime import runtime_of
 
 MAX_WAITING = 5
+QUESTION_EVENT = "agents-kit/question"
+"""Tells a front end, which asks in its own way, the id of a request that has a question."""
 _ASKED_HERE = "questions"
+
+logger = logging.getLogger(__name__)
 
 
 class Confirmations:
@@ -33,6 +39,7 @@ class Confirmations:
 
 
 async def start_with_confirmation(context: Context, request: Request) -> Request:
+    """Starts a request whose first entry asks its user to agree. Raises `Declined` if too many are waiting."""
     execution = execution_of(context)
     _ = context.state.conversation  # raises where the count below would not be saved
     waiting = await _still_waiting(context)
@@ -43,16 +50,27 @@ async def start_with_confirmation(context: Context, request: Request) -> Request
     record = RequestRecord.model_validate(dict(request))
     has_own_prompt = context.reference.service_url.startswith("kit:")
     record.add(confirmation(record), with_card=not has_own_prompt)
-    if not has_own_prompt:
-        # Sent by the turn itself, since some clients hear only what comes in its response.
-        card_id = await context.send_activity(card_activity(record, REQUESTER))
-        can_rewrite = execution.sender.is_on_connector
-        record.mailbox.cards[REQUESTER] = SentCard(
-            activity_id=card_id if can_rewrite else None, shows=record.progress(REQUESTER)
-        )
+    if has_own_prompt:
+        await context.send_activity(Activity(type="event", name=QUESTION_EVENT, value=record.id))
+    else:
+        await _send_card(context, record)
     execution.start(record)
     execution.kit_state[_ASKED_HERE] = " ".join([*waiting, request.id])
     return request
+
+
+async def _send_card(context: Context, record: RequestRecord) -> None:
+    """The turn sends it, since some clients hear only what comes in the response. If it cannot, the request does."""
+    try:
+        card_id = await context.send_activity(card_activity(record, REQUESTER), strict=True)
+    except ChannelError as error:
+        if not (error.retryable or error.may_have_landed):
+            raise
+        logger.warning("The card that confirms %s will be sent again. %s", record.id, error)
+        return
+    can_rewrite = execution_of(context).sender.is_on_connector
+    card = SentCard(activity_id=card_id if can_rewrite else None, shows=record.progress(REQUESTER))
+    record.mailbox.cards[REQUESTER] = card
 
 
 async def _still_waiting(context: Context) -> list[str]:

@@ -13,7 +13,7 @@ CONFIRM_TIMEOUT = timedelta(hours=24)
 
 
 class Question(Entry):
-    """Only the requester can answer it, and only once."""
+    """A yes-or-no question. Only the requester can answer it, and only once."""
 
     kind: str = "question"
     answer: bool | None = None
@@ -48,4 +48,5 @@ class Question(Entry):
 
 
 def confirmation(request: Request) -> Question:
+    """The question of whether a request should go ahead."""
     return Question(name=CONFIRM, opened_at=request.created_at, deadline=request.created_at + CONFIRM_TIMEOUT)
