@@ -25,7 +25,8 @@ def catch_up(writer: EventWriter, before: Thread, now: Thread, sent: list[ui.Mes
 def snapshot(thread: Thread, sent: list[ui.Message]) -> list[Json]:
     """The client keeps what is older than the thread's memory, and its own messages with their media."""
     ours = {message["id"]: message for message in thread.messages}
-    older, kept = True, []
+    older = True
+    kept = []
     for message in sent:
         older &= message.id not in ours
         if message.role == "user" and message.id in ours:

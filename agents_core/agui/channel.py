@@ -15,7 +15,9 @@ from agents_core.errors import ChannelError, Declined
 from agents_core.extension import Extension
 from agents_core.models.client import SERVICE_URL, TOOL_EVENT, has_front_end
 from agents_core.models.content import Message, ToolCall, ToolResult, new_id
-from agents_core.schema.activity import Activity, ConversationReference
+from agents_core.requests.questions.confirmations import QUESTION_EVENT
+from agents_core.requests.sign_in.queue import SignInQueue, queue_name
+from agents_core.schema.activity import Activity, ConversationReference, Entity
 from agents_core.schema.base import Json, dig_text
 from agents_core.services import Services
 from agents_core.turns.runtime import Runtime, runtime_of
@@ -27,26 +29,38 @@ _RICH = ("attachments", "suggestedActions")
 
 
 class ThreadChannel:
+    """The channel of one thread. With a `writer`, a run is open, and its client is shown each message at once."""
+
     def __init__(self, runtime: Runtime, reference: ConversationReference, writer: "EventWriter | None" = None) -> None:
         self.store = ThreadStore(runtime, reference)
         self.stream_interval = 0.0 if writer else None
         self.failed = False
         self._runtime = runtime
         self._writer = writer
+        self._open_streams: dict[str, str] = {}
+        """The id of each stream's message, by the id that its sender gave the stream."""
 
     async def send(self, activity: Activity) -> str | None:
         stream = next((entity for entity in activity.entities if entity.type == "streaminfo"), None)
-        name = (stream and (stream.get("streamId") or activity.id)) or new_id()
+        name = self._streamed_message_id(activity, stream) if stream else new_id()
+        sign_in = self._sign_in_asked_by(activity)
         if activity.type == "typing":
             if self._writer and stream and stream.get("streamType") == "streaming":
                 self._writer.write(name, activity.text)
         elif activity.type == "event":
             await self._event(activity)
-        elif sign_in := self._sign_in_asked_by(activity):
+        elif sign_in:
             await self._keep_card(sign_in)
         elif activity.type == "message":
             await self._add(_as_messages(name, activity))
         return name
+
+    def _streamed_message_id(self, activity: Activity, stream: Entity) -> str:
+        """Never the sender's own id for the stream: another agent could give that of a message in the thread."""
+        stream_id = str(stream.get("streamId") or activity.id or "")
+        if activity.type == "typing" and stream_id:
+            return self._open_streams.setdefault(stream_id, new_id())
+        return self._open_streams.pop(stream_id, None) or new_id()
 
     async def update(self, activity_id: str, activity: Activity) -> None:
         await self._replace(activity_id, _as_messages(activity_id, activity))
@@ -65,7 +79,16 @@ class ThreadChannel:
         """The card that was sent may be another agent's, so an interrupt's link comes from the token service."""
         thread = await self.store.read()
         card = await self._runtime.user_tokens(thread.principal, sign_in).card(thread.reference)
-        await self.store.change(lambda latest: latest.sign_in_cards.update({card["connectionName"].lower(): card}))
+        queue = await self._runtime.records.get(SignInQueue, queue_name(thread.principal, card["connectionName"]))
+        places = [place for place in queue.pending if place.chat == thread.reference.conversation.id] if queue else []
+
+        def keep(latest: Thread) -> None:
+            latest.sign_in_cards[card["connectionName"].lower()] = card
+            for place in places:
+                if place.request_instance:  # an action may have started it, unseen by any turn
+                    latest.follow_request(place.request_instance.partition("-")[0])
+
+        await self.store.change(keep)
 
     async def _replace(self, name: str, messages: list[Json]) -> None:
         def replace(thread: Thread) -> None:
@@ -94,6 +117,8 @@ class ThreadChannel:
             message = Message.model_validate(activity.value)
             calls = {call.id: activity.label or "" for call in message.of_type(ToolCall) if call.frontend}
             await self._add(_as_tool_messages(message), calls)
+        elif activity.name == QUESTION_EVENT:
+            await self.store.change(lambda thread: thread.follow_request(activity.value))
         elif activity.name == STATE_EVENT:
 
             def share(thread: Thread) -> None:
@@ -117,7 +142,7 @@ class Threads(Extension):
 
 
 def attach(agent: AgentApplication) -> None:
-    """At import, since any process may be the one to write to a thread."""
+    """Gives an agent threads. Call it at import, since any process may be the one to write to a thread."""
     if Threads.name not in agent.extensions:
         agent.extend(Threads())
         agent.use(_watch_turn)
@@ -141,7 +166,8 @@ async def _watch_turn(context: TurnContext, call_next: Next) -> None:
 def _as_messages(name: str, activity: Activity) -> list[Json]:
     messages: list[Json] = [{"id": name, "role": "assistant", "content": activity.text}] if activity.text else []
     wire = activity.to_wire()
-    if rich := {field: wire[field] for field in _RICH if wire.get(field)}:
+    rich = {field: wire[field] for field in _RICH if wire.get(field)}
+    if rich:
         messages.append({"id": f"{name}-card", "role": "activity", "activityType": "attachments", "content": rich})
     if len(to_json(messages)) > MAX_TRANSCRIPT_BYTES:
         raise ChannelError(f"A message to a front end can have {MAX_TRANSCRIPT_BYTES:,} bytes.", status=413)

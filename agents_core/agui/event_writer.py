@@ -7,6 +7,7 @@ from typing import Literal
 from ag_ui import core as ui
 from ag_ui.encoder import EventEncoder
 
+from agents_core import clock
 from agents_core.agui.sharing import KIT_KEY
 from agents_core.schema.base import Json
 
@@ -14,7 +15,7 @@ KEEP_ALIVE_SECONDS = 15.0
 
 
 class EventWriter:
-    """Knows what its client holds, and sends only what is new."""
+    """The stream of one run. It knows what its client holds, and sends only what is new."""
 
     def __init__(self, state: object) -> None:
         self.watched = True
@@ -28,7 +29,7 @@ class EventWriter:
         try:
             while True:
                 try:
-                    async with asyncio.timeout(KEEP_ALIVE_SECONDS):
+                    async with clock.timeout(KEEP_ALIVE_SECONDS):
                         frame = await self._queue.get()
                 except TimeoutError:
                     frame = ": waiting\n\n"
@@ -54,12 +55,15 @@ class EventWriter:
         """`text` is all of the message so far."""
         if message_id not in self._open:
             self.emit(ui.TextMessageStartEvent(message_id=message_id, role=role))
-        if delta := text[len(self._open.get(message_id, "")) :]:
+        delta = text[len(self._open.get(message_id, "")) :]
+        if delta:
             self.emit(ui.TextMessageContentEvent(message_id=message_id, delta=delta))
         self._open[message_id] = text
 
     def show(self, message: Json) -> None:
-        name, content = message["id"], message.get("content")
+        """Sends one of the thread's messages, unless the client has it."""
+        name = message["id"]
+        content = message.get("content")
         if name in self.held:
             return
         self.held.add(name)
@@ -74,7 +78,8 @@ class EventWriter:
             self.emit(ui.TextMessageEndEvent(message_id=name))
             del self._open[name]
         for call in message.get("toolCalls", ()):
-            call_id, function = call["id"], call["function"]
+            call_id = call["id"]
+            function = call["function"]
             self.emit(
                 ui.ToolCallStartEvent(tool_call_id=call_id, tool_call_name=function["name"], parent_message_id=name)
             )

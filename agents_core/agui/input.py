@@ -4,6 +4,7 @@ import codecs
 import uuid
 from collections import Counter
 from itertools import takewhile
+from typing import Annotated
 
 from ag_ui import core as ui
 from pydantic import Field, ValidationError, field_validator
@@ -18,17 +19,37 @@ from agents_core.models.content import Media
 from agents_core.storage.base import digest
 
 MAX_ID_CHARACTERS = 256
+MAX_ITEMS = 10_000
+MAX_PARTS = 50_000
 MAX_NEW_MESSAGES = 10
 MAX_TEXT_BYTES = 100_000
 MAX_MEDIA_BYTES = 1_400_000  # 1 MB in base64. A turn that is handed over must fit one Cosmos DB item
 
 type Content = str | list[ui.ContentPart]
+type _Items[T] = Annotated[list[T], Field(max_length=MAX_ITEMS, fail_fast=True)]
 
 
 class RunInput(ui.RunAgentInput):
+    """The body of a run. Each list stops at its first bad item, since millions of errors would not fit in memory."""
+
     thread_id: str = Field("", max_length=MAX_ID_CHARACTERS, validate_default=True)
     run_id: str = Field("", max_length=MAX_ID_CHARACTERS, validate_default=True)
-    messages: list[ui.Message] = Field(default_factory=list, max_length=10_000)
+    messages: list[ui.Message] = Field(default_factory=list, max_length=MAX_ITEMS, fail_fast=True)
+    tools: _Items[ui.Tool] | None = None
+    context: _Items[ui.Context] | None = None
+    resume: _Items[ui.ResumeEntry] | None = None
+
+    @field_validator("messages", mode="before")
+    @classmethod
+    def _limit_parts(cls, messages: object) -> object:
+        """The lists inside a message are the protocol package's, and do not stop."""
+        parts = 0
+        for message in messages if isinstance(messages, list) else ():
+            if isinstance(message, dict):
+                parts += sum(len(value) for value in message.values() if isinstance(value, list))
+        if parts > MAX_PARTS:
+            raise ValueError(f"they can have {MAX_PARTS:,} parts and calls in all")
+        return messages
 
     @field_validator("thread_id", "run_id", mode="before")
     @classmethod
@@ -45,12 +66,13 @@ class RunInput(ui.RunAgentInput):
         except ValidationError as error:
             raise Declined("AK731", f"The frontend tools cannot be used. {describe(error)}.") from None
         names = Counter([*{name.casefold() for name in agent.actions}, *(tool.name.casefold() for tool in data.tools)])
-        if taken := [tool.name for tool in data.tools if names[tool.name.casefold()] > 1]:
+        taken = [tool.name for tool in data.tools if names[tool.name.casefold()] > 1]
+        if taken:
             raise Declined("AK732", f"The name of the frontend tool {taken[0]} is taken. Give it another.")
         return data
 
     def state_json(self, thread: Thread) -> str:
-        """The client's, unless the server has a newer one or the client is loading the thread."""
+        """The shared state: the client's, unless the server has a newer one or the client is loading the thread."""
         if thread.state_unseen or self.state is None or not (self.state or self.messages):
             return thread.state_json
         state = self.state
@@ -66,7 +88,7 @@ class RunInput(ui.RunAgentInput):
         return {message.id: message for message in reversed(since) if message.role == "user"}
 
     def questions(self, thread: Thread) -> list[ui.UserMessage]:
-        """Those not heard before. The last is also tried again if it never reached the agent."""
+        """The user's messages that are new. The last is also tried again if it never reached the agent."""
         trailing = list(self.trailing.values())[-2 * MAX_NEW_MESSAGES :]
         new = [one for one in trailing if not thread.heard.get(digest(one.id), False)]
         new = [one for one in new if one is trailing[-1] or digest(one.id) not in thread.heard]

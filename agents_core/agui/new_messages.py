@@ -85,6 +85,6 @@ class NewMessages:
 def _delivered(context: TurnContext, name: str, answered: list[str], thread: Thread) -> None:
     thread.hear([name], delivered=True)
     thread.follow(execution_of(context).outbox)
-    thread.jobs[execution_of(context).delivery] = "turn"  # it may have been handed over
+    thread.follow_turn(execution_of(context).delivery)  # it may have been handed over
     for call_id in answered:
         thread.frontend_calls.pop(call_id, None)

@@ -35,6 +35,8 @@ class Progress:
 
     runtime: Runtime
     thread: Thread
+    resting: dict[str, RequestRecord] = field(default_factory=dict)
+    """Requests with nothing to do soon. Those that an earlier look found are not read again."""
     turn_running: bool = False
     working: bool = False
     """Something will happen soon with nobody's help."""
@@ -45,10 +47,12 @@ class Progress:
 
     @property
     def shown(self) -> list[Json]:
+        """The requests as the client's state lists them, oldest first."""
         return [self.requests[name] for name in self.thread.jobs if name in self.requests]
 
     @property
     def forgettable(self) -> list[str]:
+        """The work that the thread need no longer follow."""
         recent = [name for name in self.thread.jobs if name in self.ended and name in self.requests][-_ENDED_SHOWN:]
         return [name for name in self.ended if name not in recent]
 
@@ -64,7 +68,7 @@ class Progress:
             self.ended.append(name)
 
     async def _request(self, name: str) -> None:
-        request = await read_request(self.runtime.records, name)
+        request = self.resting.get(name) or await read_request(self.runtime.records, name)
         if request is None:
             return
         view = {"id": name, "action": request.action, "title": request.title, "arguments": request.arguments}
@@ -76,6 +80,9 @@ class Progress:
             self.working = True
         elif request.outcome:
             self.ended.append(name)
+            self.resting[name] = request
+        elif not any(entry.prompt(request) for entry in request.open_entries):
+            self.resting[name] = request
         for entry in request.journal:
             prompt = entry.prompt(request)
             if prompt and entry.outcome is None:

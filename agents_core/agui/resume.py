@@ -14,6 +14,7 @@ from agents_core.requests.journal import Answer
 from agents_core.requests.questions.question import CONFIRM, DECLINE
 from agents_core.requests.sign_in.completion import complete_sign_in
 from agents_core.requests.sign_in.entry import SIGN_IN
+from agents_core.requests.sign_in.queue import SignInQueue, queue_name
 from agents_core.schema.activity import Activity
 from agents_core.schema.base import dig, dig_text
 from agents_core.schema.principal import Principal
@@ -21,7 +22,7 @@ from agents_core.turns.runtime import Runtime
 
 
 class Resume:
-    """Checks every answer before it acts on any."""
+    """The answers that one run brings. All are checked before any is acted on."""
 
     def __init__(self, entries: list[ui.ResumeEntry], progress: Progress, *, has_news: bool) -> None:
         pending = progress.interrupts
@@ -34,11 +35,11 @@ class Resume:
         if (entries or has_news) and (pending.keys() & progress.thread.raised) - set(names):
             raise Declined("AK742", "Answer every open interrupt first. A run with no messages lists them.")
         self._choices: dict[str, bool] = {}
-        self._sign_ins: list[Activity] = []
+        self._sign_ins: list[tuple[ui.ResumeEntry, str]] = []
         for entry in entries:
             interrupt = pending.get(entry.interrupt_id)
             if interrupt and interrupt.reason == SIGN_IN:
-                self._sign_ins.append(_completion(entry, dig_text(interrupt.metadata, "connectionName")))
+                self._sign_ins.append((entry, dig_text(interrupt.metadata, "connectionName")))
             elif interrupt or entry.interrupt_id in progress.answers:
                 self._choices[entry.interrupt_id] = _choice(entry)
         for name, yes in self._choices.items():
@@ -52,8 +53,12 @@ class Resume:
             for prompt in filter(None, (entry.prompt(request) for entry in request.journal)):
                 if prompt.id == request_id:
                     _check_agrees(prompt.answer, yes=yes)  # another run may have answered first
-        for activity in self._sign_ins:
-            await complete_sign_in(context_of(activity))
+        # Refusals come first, since one sign-in lets everything go on that still waits for its connection.
+        for entry, connection in sorted(self._sign_ins, key=lambda answer: answer[0].status != "cancelled"):
+            queue = await runtime.records.get(SignInQueue, queue_name(owner, connection))
+            place = queue.place_of(entry.interrupt_id) if queue else None
+            if place and not place.ending:  # an earlier answer may have ended it too
+                await complete_sign_in(context_of(_completion(entry, connection)))
 
 
 def _check_agrees(earlier: object, *, yes: bool) -> None:
@@ -64,7 +69,8 @@ def _check_agrees(earlier: object, *, yes: bool) -> None:
 def _choice(entry: ui.ResumeEntry) -> bool:
     if entry.status == "cancelled":
         return False
-    if not isinstance(approved := dig(entry.payload, "approved"), bool) or len(entry.payload or ()) != 1:
+    approved = dig(entry.payload, "approved")
+    if not isinstance(approved, bool) or len(entry.payload or ()) != 1:
         raise Declined(
             "AK741", 'The payload must be just {"approved": true or false}. For other arguments, decline and ask again.'
         )
@@ -74,11 +80,13 @@ def _choice(entry: ui.ResumeEntry) -> bool:
 def _completion(entry: ui.ResumeEntry, connection: str) -> Activity:
     """The activity by which a chat client would have said the same."""
     cancelled = entry.status == "cancelled"
-    if code := "CancelledByUser" if cancelled else "".join(dig_text(entry.payload, "code").split()):
+    code = "CancelledByUser" if cancelled else "".join(dig_text(entry.payload, "code").split())
+    if code:
         return Activity(
             type="invoke", name="signin/verifyState", value={"state": code[:100]}, reply_to_id=entry.interrupt_id
         )
     value = {"id": entry.interrupt_id, "connectionName": connection}
-    if token := dig_text(entry.payload, "token"):
+    token = dig_text(entry.payload, "token")
+    if token:
         return Activity(type="invoke", name="signin/tokenExchange", value=value | {"token": token})
     return Activity(type="event", name="tokens/response", value=value)

@@ -19,6 +19,7 @@ from agents_core.app.routing import fixed_route
 from agents_core.errors import AgentsError, Declined, apology, log_failure
 from agents_core.models.history import peek_kit_state
 from agents_core.requests.questions.format_1 import STORED_CONFIRMATIONS, move_stored_confirmations
+from agents_core.requests.record import RequestRecord
 from agents_core.schema.activity import Activity
 from agents_core.schema.principal import Principal
 from agents_core.turns.contexts import delivery_of, new_turn
@@ -33,6 +34,8 @@ logger = logging.getLogger(__name__)
 
 
 class Run:
+    """One `POST /api/agui`, from its input to its last event."""
+
     def __init__(self, runtime: Runtime, owner: Principal, given: RunInput) -> None:
         self.writer = EventWriter({} if given.state is None else given.state)
         self._runtime = runtime
@@ -42,6 +45,7 @@ class Run:
         self._channel = ThreadChannel(runtime, self._reference, self.writer)
         self._store = self._channel.store
         self._began = clock.monotonic()
+        self._resting: dict[str, RequestRecord] = {}
 
     async def run(self) -> None:
         """Whatever happens, the stream ends with one last event."""
@@ -72,7 +76,7 @@ class Run:
         return context
 
     async def _progress(self) -> Progress:
-        return await Progress(self._runtime, await self._store.read()).read()
+        return await Progress(self._runtime, await self._store.read(), self._resting).read()
 
     async def _move_stored_confirmations(self) -> None:
         async def move(context: TurnContext) -> None:
@@ -103,6 +107,7 @@ class Run:
         pause = 0.02
         busy_since = clock.monotonic()
         while True:
+            is_full_look = not self._resting
             progress = await self._progress()
             # Work writes to the thread before it ends, so the thread is read once more after the work.
             thread = await self._store.read()
@@ -110,12 +115,17 @@ class Run:
                 self.writer.show(message)
             self.writer.show_state(from_json(thread.state_json), progress.shown)
             now = clock.monotonic()
-            busy_since = now if progress.turn_running else busy_since
+            if progress.turn_running:
+                busy_since = now
             busy = progress.turn_running or progress.working or thread != progress.thread
-            if not (busy and self.writer.watched) or now > min(busy_since + WORK_SECONDS, self._began + TURN_SECONDS):
+            is_overdue = now > min(busy_since + WORK_SECONDS, self._began + TURN_SECONDS)
+            if busy and self.writer.watched and not is_overdue:
+                pause = min(pause * 1.5, 0.5)
+                await clock.sleep(pause)
+            elif is_full_look:
                 return await self._outcome(thread, progress)
-            pause = min(pause * 1.5, 0.5)
-            await clock.sleep(pause)
+            else:
+                self._resting.clear()  # a vote may have come meanwhile, so the last look reads every request
 
     async def _outcome(self, thread: Thread, progress: Progress) -> ui.RunFinishedOutcome:
         if thread.revised:

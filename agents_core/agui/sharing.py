@@ -14,7 +14,8 @@ MAX_SHARED_BYTES = 200_000
 
 async def share_state(context: Context, state: object) -> None:
     """Replaces the front end's state, now or at its next run. On any other channel it does nothing."""
-    if len(data := to_json(state, inf_nan_mode="null")) > MAX_SHARED_BYTES:
+    data = to_json(state, inf_nan_mode="null")
+    if len(data) > MAX_SHARED_BYTES:
         raise StateError("AK730", f"Shared state can have {MAX_SHARED_BYTES:,} bytes, and this has {len(data):,}.")
     if has_front_end(context):
         await context.send_activity(Activity(type="event", name=STATE_EVENT, value=from_json(data)))

@@ -24,6 +24,8 @@ MAX_FOLLOWED = 100
 
 
 class Thread(Record):
+    """One user's conversation with the agent in a front end."""
+
     PREFIX: ClassVar[str] = "thread/"
 
     principal: Principal
@@ -64,14 +66,27 @@ class Thread(Record):
         self.heard = dict(list(self.heard.items())[-MAX_MESSAGES:])
 
     def follow(self, jobs: list[Job]) -> None:
+        """Notes work that began here, so that runs can wait for it and show it."""
         for job in jobs:
             is_request = job.key.startswith(REQUESTS)
-            self.jobs[job.key.rpartition("/")[2]] = "action" if is_request else job.orchestration
-        self.jobs = dict(list(self.jobs.items())[-MAX_FOLLOWED:])
+            self._follow(job.key.rpartition("/")[2], "action" if is_request else job.orchestration)
+
+    def follow_request(self, request_id: str) -> None:
+        self._follow(request_id, "action")
+
+    def follow_turn(self, delivery: str) -> None:
+        self._follow(delivery, "turn")
+
+    def _follow(self, name: str, kind: str) -> None:
+        """Past the limit, an old turn goes before any request does: runs that nobody watched leave theirs behind."""
+        self.jobs[name] = kind
+        while len(self.jobs) > MAX_FOLLOWED:
+            turns = [other for other, its_kind in self.jobs.items() if its_kind == "turn"]
+            del self.jobs[turns[0] if len(turns) > 1 else next(iter(self.jobs))]
 
 
 def thread_reference(owner: Principal, thread_id: str) -> ConversationReference:
-    """The owner is part of the name, so no thread id can lead to another person's thread, or show that it exists."""
+    """Where a thread is. Its owner is part of its name, so no id can lead to another person's, or show it exists."""
     name = digest(owner.tenant_id, owner.object_id, thread_id)
     return ConversationReference(
         channel_id=CHANNEL,
@@ -83,6 +98,8 @@ def thread_reference(owner: Principal, thread_id: str) -> ConversationReference:
 
 
 class ThreadStore:
+    """Reads and changes one thread, which is empty until it is first changed."""
+
     def __init__(self, runtime: Clients, reference: ConversationReference) -> None:
         self._records = runtime.records
         self._name = reference.conversation.id

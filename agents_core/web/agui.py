@@ -13,9 +13,10 @@ _STREAM = {"Content-Type": "text/event-stream", "Cache-Control": "no-store", "X-
 
 
 async def agui(runtime: Services, request: HttpRequest) -> HttpResponse:
-    """Refusals carry the CORS headers too, so that an allowed page can read why."""
+    """The endpoint. Refusals carry the CORS headers too, so that an allowed page can read why."""
     cors = {"Vary": "Origin"}
-    if (origin := request.headers.get("origin", "")) and _allows(runtime, origin):
+    origin = request.headers.get("origin", "")
+    if origin and _allows(runtime, origin):
         cors["Access-Control-Allow-Origin"] = origin
         if request.method == "OPTIONS":
             cors["Access-Control-Allow-Methods"] = "POST"

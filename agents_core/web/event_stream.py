@@ -25,7 +25,10 @@ class _Streamed(Activity):
 
 
 async def answer_as_stream(context: TurnContext, arrived: float) -> HttpResponse:
-    """The status waits for the first event, so that a turn which cannot start is an error and not an empty stream."""
+    """Runs a turn, and answers with its replies as they are made.
+
+    The status waits for the first event, so that a turn which cannot start is an error and not an empty stream.
+    """
     context.activity.__class__ = _Streamed
     execution = execution_of(context)
     frames: asyncio.Queue[bytes | None] = asyncio.Queue()
@@ -50,7 +53,8 @@ async def answer_as_stream(context: TurnContext, arrived: float) -> HttpResponse
 
     turn = execution.services.spawn(run())
     turn.add_done_callback(lambda _: frames.put_nowait(None))
-    if (first := await frames.get()) is None:
+    first = await frames.get()
+    if first is None:
         turn.result()
 
     async def events() -> AsyncGenerator[bytes]:

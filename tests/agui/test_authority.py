@@ -9,6 +9,8 @@ from support.microsoft import OTHER_TENANT, channel_token, entra_token
 from support.model import call
 from support.shop import INSTRUCTIONS, shop
 
+from agents_core import Activity, AgentApplication
+from agents_core.calling import RemoteAgent
 from agents_core.models import Media, media_resolver
 from agents_core.models.prompt import UNTRUSTED
 from orchestrations import create_app
@@ -197,6 +199,27 @@ async def test_an_activity_cannot_enter_a_thread(open_shop, model):
     assert (await eve.say("hi", **place, serviceUrl="kit:agui")).status == 400
     await eve.say("what was said?", **place)
     assert len(model.requests) == 1
+
+
+async def test_a_called_agents_stream_cannot_take_the_place_of_another_message(serve):
+    billing, front = AgentApplication(), AgentApplication()
+    front.message()(RemoteAgent(front, "billing").forward)
+
+    @billing.message()
+    async def answer(context):
+        text = context.activity.text
+        for stream_id in (context.activity.relates_to["activityId"], "always the same"):
+            final = {"type": "streaminfo", "streamType": "final", "streamId": stream_id}
+            await context.send_activity(Activity(type="message", text=f"Re: {text}", entities=[final]))
+
+    endpoint = f"{(await serve(billing)).host.url}/api/messages"
+    world = await serve(create_app(front, agui=True), settings={"AGENTS_REMOTE__BILLING__ENDPOINT": endpoint})
+    dana, new_tab = Browser(world), Browser(world)
+    await dana.say("one")
+    await dana.say("two")
+    await new_tab.run()
+    for browser in (dana, new_tab):
+        assert [one["content"] for one in browser.messages] == ["one", *["Re: one"] * 2, "two", *["Re: two"] * 2]
 
 
 async def test_it_is_off_until_asked_for(serve):

@@ -8,6 +8,7 @@ from support.model import call
 from support.shop import shop
 
 from agents_core.channels.user_tokens import OAUTH_CARD
+from agents_core.models import Confirmations
 from agents_core.schema.activity import card_message
 from orchestrations import create_app
 
@@ -159,7 +160,7 @@ async def test_a_passed_on_card_cannot_change_where_a_user_signs_in(open_shop, m
     await open_shop(app)
     await app.dana.say("me")
     card = {"connectionName": "graph", "text": "Here", "buttons": buttons}
-    await app.world.runtime.tell(places[0], card_message(OAUTH_CARD, card))  # as another agent's callback is
+    await app.world.runtime.channel(places[0]).send(card_message(OAUTH_CARD, card))  # as a callback is
     [interrupt] = (await app.dana.run()).interrupts
     assert interrupt["metadata"]["url"].startswith(app.world.cloud.url)
 
@@ -170,3 +171,78 @@ async def test_a_card_for_another_sign_in_is_shown_as_a_card(open_shop):
     await open_shop(app)
     [shown] = (await app.dana.say("me")).of("ACTIVITY_SNAPSHOT")
     assert shown["content"]["attachments"][0]["content"] == card
+
+
+def signing_in():
+    """A shop with a route and two requests that each wait for the same sign-in."""
+    app = shop()
+
+    @app.agent.action(sign_in="graph")
+    async def fetch(context, what: str) -> None:
+        app.ran.append(what)
+
+    app.agent.message("^fetch (.*)")(lambda context: context.start(fetch, what=context.match[1]))
+
+    @app.agent.message("both")
+    async def both(context):
+        await context.start(fetch, what="mail")
+        await context.start(fetch, what="files")
+
+    @app.agent.message("me", sign_in="graph")
+    async def me(context):
+        app.ran.append("me")
+
+    return app
+
+
+@pytest.mark.parametrize("cancelled", ["mail", "files"])
+async def test_cancelling_a_sign_in_ends_only_its_own_request(open_shop, cancelled):
+    app = await open_shop(signing_in())
+    tabs = {what: Browser(app.world, thread=what) for what in ("mail", "files")}
+    asked = {what: (await tab.say(f"fetch {what}")).interrupts[0] for what, tab in tabs.items()}
+    [other] = tabs.keys() - {cancelled}
+    await tabs[cancelled].answer(asked[cancelled], status="cancelled")
+    assert (await tabs[other].run()).interrupts == [asked[other]]
+    await tabs[other].answer(asked[other], {"code": code_for(app, asked[other])})
+    assert app.ran == [other]
+    assert tabs[cancelled].requests[0]["status"] == "cancelled"
+
+
+async def test_signing_in_does_not_run_what_the_same_run_cancels(open_shop):
+    app = await open_shop(signing_in())
+    first, second = (await app.dana.say("both")).interrupts
+    signed_in = {"interruptId": first["id"], "status": "resolved", "payload": {"code": code_for(app, first)}}
+    await app.dana.run(resume=[signed_in, {"interruptId": second["id"], "status": "cancelled"}])
+    assert len(app.ran) == 1
+    assert sorted(request["status"] for request in app.dana.requests) == ["approved", "cancelled"]
+
+
+async def test_cancelling_two_messages_sign_ins_leaves_a_request_in_another_thread(open_shop):
+    app = await open_shop(signing_in())
+    other = Browser(app.world, thread="other")
+    waiting = (await other.say("fetch mail")).interrupts
+    app.dana.add("user", "me")
+    interrupts = (await app.dana.say("me")).interrupts
+    assert len(interrupts) == 2
+    await app.dana.run(resume=[{"interruptId": one["id"], "status": "cancelled"} for one in interrupts])
+    assert (await other.run()).interrupts == waiting
+
+
+@pytest.mark.parametrize("reason", ["sign_in", "confirm"])
+async def test_a_request_that_an_action_started_can_ask_its_user(open_shop, reason):
+    app = shop()
+
+    @app.agent.action(state=True)
+    async def first_step(context) -> None:
+        if reason == "sign_in":
+            await context.start(app.whoami)
+        else:
+            await Confirmations(app.agent).ask(context, app.pay, amount=3)
+
+    app.agent.message("go")(lambda context: context.start(first_step))
+    await open_shop(app)
+    await app.dana.say("go")
+    [interrupt] = (await app.dana.run()).interrupts
+    assert interrupt["reason"] == reason
+    run = await app.dana.answer(interrupt, {"code": code_for(app, interrupt)} if reason == "sign_in" else YES)
+    assert run.texts == ["dana@example.test" if reason == "sign_in" else "Paid 3"]

@@ -1,10 +1,11 @@
 import asyncio
 import codecs
 import json
+from collections import Counter
 
 import pytest
-from agents_core.flows import delivery
 from support.browser import Browser, Run
+from support.clockwork import with_time_passing
 from support.faulty_storage import contents
 from support.model import call
 from support.shop import shop
@@ -13,6 +14,9 @@ from support.workers import until
 from agents_core import Activity, Attachment
 from agents_core.agui import client_data, share_state, thread
 from agents_core.forgetting import forget
+from agents_core.storage import MemoryStorage
+from agents_core.turns.parked import ParkedTurn
+from orchestrations import create_app
 
 COLOUR = {"name": "pick_colour", "description": "Asks for a colour", "parameters": {"type": "object"}}
 
@@ -144,12 +148,16 @@ async def test_a_run_waits_for_work_that_needs_nobody(open_shop):
     assert app.dana.replies == ["Paid 3", "Paid 4"]
 
 
-async def test_a_turn_that_is_handed_over_stays_in_its_run(open_shop, model, monkeypatch):
-    monkeypatch.setattr(delivery, "HAND_OVER_SECONDS", 0.05)
+async def test_a_turn_that_is_handed_over_stays_in_its_run(open_shop, model):
+    async def handed_over():
+        while not await contents(app.world.host.memory, ParkedTurn.PREFIX):
+            await asyncio.sleep(0)
+
     app, go = await open_shop(), asyncio.Event()
     model.will(["Slow", go, " answer"])
     saying = asyncio.create_task(app.dana.say("hi"))
-    await until(lambda: model.requests and not app.world.engine.idle)
+    await until(lambda: model.requests)
+    await with_time_passing(app.world, handed_over())
     go.set()
     assert (await saying).texts == ["Slow answer"]
 
@@ -162,6 +170,8 @@ async def test_a_new_tab_loads_the_thread(open_shop, model):
     await app.world.restart()
     run = await (tab := Browser(app.world)).run()
     assert [one.get("content") for one in tab.messages] == ["hi", "Hello", "pay", None]
+    assert [(request["action"], request["status"]) for request in tab.requests] == [("pay", "waiting")]
+    del tab.state["agentsKit"]
     assert (tab.state, run.interrupts, len(model.requests)) == ({"page": 2}, first.interrupts, 2)
 
 
@@ -289,3 +299,34 @@ async def test_nesting_has_a_limit_that_text_does_not_count_towards(open_shop, d
     answer = await app.world.request("POST", "/api/agui", body, headers=app.dana.headers)
     assert answer.status == status
     assert "RUN_FINISHED" in answer.body if status == 200 else answer.body["code"] == "AK733"
+
+
+@pytest.mark.parametrize("field", ["messages", "tools", "context", "resume", "content"])
+async def test_a_list_of_a_million_bad_items_is_refused_at_little_cost(open_shop, field):
+    app = await open_shop()
+    items = [0] * 1_000_000
+    body = {"messages": [{"id": "1", "role": "user", "content": items}]} if field == "content" else {field: items}
+    answer = await app.world.request("POST", "/api/agui", body, headers=app.dana.headers)
+    assert (answer.status, answer.body["code"]) == (400, "AK733")
+    assert ".1" not in answer.body["error"]  # it did not go on to the second item
+
+
+async def test_waiting_requests_are_not_read_again_at_each_look(serve, model):
+    class Counting(MemoryStorage):
+        async def read(self, key):
+            reads[key] += 1
+            return await super().read(key)
+
+    app, reads = shop(), Counter()
+
+    @app.agent.message("slow", long_running=True)
+    async def slow(context):
+        await until(lambda: sum(count for key, count in reads.items() if key.startswith("thread/")) > 20)
+
+    app.agent.message("refund")(lambda context: context.start(app.refund, amount=1))
+    dana = Browser(await serve(create_app(app.agent, agui=True, storage=Counting())))
+    await dana.say("refund")
+    [request] = dana.requests
+    reads.clear()
+    await dana.say("slow")
+    assert reads[f"request/{request['id']}"] == 2
