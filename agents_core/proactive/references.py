@@ -1,6 +1,8 @@
 """Where the agent can write later. Only admitted activities, the connector and an import add to it."""
 
+import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from typing import ClassVar, Self
 
@@ -8,10 +10,10 @@ from pydantic import ValidationError
 
 from agents_core import clock
 from agents_core.app.application import Agent, as_application
-from agents_core.app.context import Context, TurnContext, execution_of
+from agents_core.app.context import TurnContext, execution_of
 from agents_core.app.hooks import Next
 from agents_core.app.routing import Rank, Route
-from agents_core.auth.identities import addressed_as, is_agentic
+from agents_core.auth.identities import addressed_as, is_agentic, other_identity
 from agents_core.errors import StateError, Unavailable, describe
 from agents_core.schema.activity import Activity, ChannelAccount, ConversationReference
 from agents_core.schema.base import Json, dig, dig_text
@@ -19,9 +21,9 @@ from agents_core.schema.principal import Principal
 from agents_core.services import Clients
 from agents_core.storage.base import digest
 from agents_core.storage.owner import Owner
-from agents_core.storage.records import Record, WriteConflict
+from agents_core.storage.records import MAX_WRITE_ATTEMPTS, Record, Records, WriteConflict, too_many_writers
 from agents_core.turns.contexts import maker_of
-from agents_core.turns.runtime import Runtime, runtime_of
+from agents_core.turns.runtime import runtime_of
 
 _MARK = "proactive"
 _REFRESH_SECONDS = 24 * 3600
@@ -30,12 +32,17 @@ logger = logging.getLogger(__name__)
 
 
 class Conversation(Record):
-    """A one-to-one chat has its user as `principal`. A shared one has nobody, whoever spoke last."""
+    """A chat that one of the app's bots can write to.
+
+    A one-to-one chat has its user as `principal`. A shared one has nobody, whoever spoke last.
+    """
 
     PREFIX: ClassVar[str] = "reference/"
 
     principal: Principal
     reference: ConversationReference
+    is_named_for_bot: bool = False
+    """Another of the app's bots was kept in this chat first, and has the name that is made from the chat alone."""
 
     @classmethod
     def of(cls, principal: Principal, reference: ConversationReference) -> Self:
@@ -54,18 +61,57 @@ class Conversation(Record):
     @property
     def id(self) -> str:
         """The same for as long as the conversation lasts, and safe in a URL or a queue message."""
+        return self.bot_name if self.is_named_for_bot else self.chat_name
+
+    @property
+    def chat_name(self) -> str:
+        """The name of the record of the first bot that is kept in this chat."""
         return digest(self.principal.id_namespace, self.reference.conversation.id)
 
+    @property
+    def bot_name(self) -> str:
+        """The name of this bot's record, if it is not the first."""
+        return name_for_bot(self.chat_name, other_identity(self.reference.bot))
 
-async def save(runtime: Runtime, conversation: Conversation) -> None:
-    def renew(stored: Conversation) -> None:
+
+def name_for_bot(chat_name: str, identity: str) -> str:
+    return digest(chat_name, "bot", identity)
+
+
+async def locate(records: Records, conversation: Conversation) -> tuple[Conversation, str | None]:
+    """The stored record of the same bot in the same chat, and its ETag. If there is none, a new one with a free id."""
+    own, first = await asyncio.gather(
+        records.read(Conversation, conversation.bot_name), records.read(Conversation, conversation.chat_name)
+    )
+    if own:
+        return own
+    if first and first[0].bot_name == conversation.bot_name:
+        return first
+    return conversation.model_copy(update={"is_named_for_bot": first is not None}), None
+
+
+async def save(records: Records, conversation: Conversation, *, overwrite: bool = True) -> Conversation | None:
+    """Returns it as it is now stored. Without `overwrite`, it returns None if it was stored already."""
+    for _ in range(MAX_WRITE_ATTEMPTS):
+        stored, etag = await locate(records, conversation)
+        if etag and not overwrite:
+            return None
+        if etag and (stored.principal, stored.reference) == (conversation.principal, conversation.reference):
+            return stored
         stored.principal = conversation.principal
         stored.reference = conversation.reference
+        with suppress(WriteConflict):
+            await records.write(stored.id, stored, etag)
+            return stored
+    raise too_many_writers(Conversation.PREFIX + conversation.chat_name)
 
-    try:
-        await runtime.records.write(conversation.id, conversation.model_copy(), None)
-    except WriteConflict:
-        await runtime.records.update(Conversation, conversation.id, renew)
+
+async def delete(records: Records, conversation: Conversation) -> None:
+    """Deletes this bot's record, and leaves those of the app's other bots in the same chat."""
+    await records.delete(Conversation, conversation.bot_name)
+    first = await records.get(Conversation, conversation.chat_name)
+    if first and first.bot_name == conversation.bot_name:
+        await records.delete(Conversation, conversation.chat_name)
 
 
 def keep_references(agent: Agent) -> None:
@@ -93,7 +139,7 @@ def _is_exit(activity: Activity) -> bool:
 async def _keep(context: TurnContext, call_next: Next) -> None:
     try:
         if _is_exit(context.activity):
-            await context.runtime.records.delete(Conversation, Conversation.of(context.principal, context.reference).id)
+            await delete(context.runtime.records, Conversation.of(context.principal, context.reference))
             execution_of(context).kit_state.pop(_MARK, None)
         # An invoke can come from a chat that the agent is not in. A turn that the kit made up proves nothing.
         elif context.activity.type != "invoke" and context.state.is_open and not maker_of(context.activity):
@@ -103,15 +149,17 @@ async def _keep(context: TurnContext, call_next: Next) -> None:
     await call_next()
 
 
-async def _refresh(context: Context) -> None:
+async def _refresh(context: TurnContext) -> None:
     """The conversation's own record says what was last stored, so an ordinary turn makes no request."""
     reference = context.reference
     user = context.principal
     who = "" if reference.conversation.is_shared else f"{user.id} {user.object_id}"
     mark = digest(reference.service_url, reference.bot.id, who)
     stored, _, until = execution_of(context).kit_state.get(_MARK, "").partition(" ")
-    if (stored != mark or int(until) < clock.seconds()) and runtime_of(context).reaches(reference):
-        await save(runtime_of(context), Conversation.of(user, reference))
+    # Someone who blocked the agent, and whose reference was then deleted, comes back with an arrival.
+    is_stale = stored != mark or int(until) < clock.seconds() or _is_arrival_or_exit(context.activity)
+    if is_stale and runtime_of(context).reaches(reference):
+        await save(context.runtime.records, Conversation.of(user, reference))
         execution_of(context).kit_state[_MARK] = f"{mark} {int(clock.seconds()) + _REFRESH_SECONDS}"
 
 
@@ -139,9 +187,4 @@ async def import_reference(runtime: Clients, sdk_value: Json) -> bool:
     )
     principal = Principal(channel=reference.channel, tenant_id=(reference.conversation.tenant_id or "").lower())
     principal = replace(principal, id=reference.user.id, name=reference.user.name or "", caller=reference.caller)
-    conversation = Conversation.of(principal, reference)
-    try:
-        await runtime.records.write(conversation.id, conversation, None)
-    except WriteConflict:
-        return False
-    return True
+    return await save(runtime.records, Conversation.of(principal, reference), overwrite=False) is not None

@@ -3,15 +3,16 @@
 import asyncio
 import secrets
 from collections.abc import AsyncIterator
+from contextvars import ContextVar
 
 from agents_core import clock
 from agents_core.app.context import Context, TurnContext
-from agents_core.app.execution import current_execution
+from agents_core.app.execution import Execution, current_execution
 from agents_core.app.routing import AnyHandler, as_handler, fixed_route
 from agents_core.auth.identities import other_identity
 from agents_core.channels.connector_client import ConnectorClient
 from agents_core.errors import AgentsError, DefinitionError
-from agents_core.proactive.references import Conversation, save
+from agents_core.proactive.references import Conversation, delete, locate, name_for_bot, save
 from agents_core.replies.sender import Sender
 from agents_core.schema.activity import Activity, ConversationReference
 from agents_core.schema.principal import Principal
@@ -27,6 +28,9 @@ WAIT_SECONDS = 30.0
 _SEND = Operation("agents.proactive.send_activity")
 _CONTINUE = Operation("agents.proactive.continue_conversation")
 
+_callers: ContextVar[tuple[Execution, ...]] = ContextVar("proactive_callers", default=())
+"""The work that is waiting for the running proactive turn, outermost first."""
+
 
 class Proactive:
     """Writes to conversations from outside their turns. Where a method takes one, it also takes a stored one's `id`."""
@@ -35,33 +39,45 @@ class Proactive:
         self._runtime = runtime_of(runtime)
 
     async def store_conversation(self, context: Context) -> Conversation:
+        """Keeps the context's conversation, as a "subscribe" command would."""
         if not self._runtime.reaches(context.reference):
             raise AgentsError("AK421", "This conversation has no trusted serviceUrl, so nothing could be sent later.")
         conversation = Conversation.of(context.principal, context.reference)
-        await save(self._runtime, conversation)
-        return conversation
+        return await save(self._runtime.records, conversation) or conversation
 
     async def get_conversation(self, conversation_id: str, channel: str = "msteams") -> Conversation | None:
-        """By its `id`, or by the id that `channel` has for it."""
-        records = self._runtime.records
-        found = await records.get(Conversation, conversation_id) if is_name(conversation_id) else None
-        return found or await records.get(
-            Conversation, digest(Principal(channel=channel).id_namespace, conversation_id)
-        )
+        """A stored conversation, by its `id` or by the id that `channel` has for it.
+
+        Where several of the app's bots are in a chat, the channel's id gives the main bot's, or else the first one's.
+        """
+        chat_name = digest(Principal(channel=channel).id_namespace, conversation_id)
+        names = [name_for_bot(chat_name, ""), chat_name]
+        if is_name(conversation_id):
+            names.insert(0, conversation_id)
+        for name in names:
+            found = await self._runtime.records.get(Conversation, name)
+            if found:
+                return found
+        return None
 
     async def delete_conversation(self, conversation: Conversation | str) -> None:
-        if found := await self.get_conversation(conversation) if isinstance(conversation, str) else conversation:
-            await self._runtime.records.delete(Conversation, found.id)
+        """Stops keeping a conversation. It does nothing if that is not kept."""
+        found = await self.get_conversation(conversation) if isinstance(conversation, str) else conversation
+        if found:
+            await delete(self._runtime.records, found)
 
     async def conversations(self) -> AsyncIterator[Conversation]:
-        """Every stored one."""
+        """Every stored conversation, once for each of the app's bots that is in it."""
         records = self._runtime.records
+        listed = set()  # a worker of an earlier release may have stored a bot under the chat's name as well
         cursor = None
         while True:
             keys, cursor = await records.storage.list(Conversation.PREFIX, cursor, 50)
             names = [key.removeprefix(Conversation.PREFIX) for key in keys]
-            for found in filter(None, await asyncio.gather(*(records.get(Conversation, name) for name in names))):
-                yield found
+            for found in await asyncio.gather(*(records.get(Conversation, name) for name in names)):
+                if found and found.bot_name not in listed:
+                    listed.add(found.bot_name)
+                    yield found
             if not cursor:
                 return
 
@@ -72,7 +88,7 @@ class Proactive:
         return found
 
     async def send_activity(self, conversation: Conversation | str, activity: Activity | str) -> str | None:
-        """One message, with no turn and no state. Raises `Unreachable` if the agent was blocked or removed."""
+        """Sends one message, with no turn and no state. Raises `Unreachable` if the agent was blocked or removed."""
         found = await self._found(conversation)
         with self._runtime.telemetry.span(_SEND):
             return await Sender(self._runtime, found.reference, None).send(activity)
@@ -86,16 +102,21 @@ class Proactive:
         """
         found = await self._found(conversation)
         run = as_handler(handler)
-        _refuse_to_wait_for_itself(found)
+        running = current_execution.get()
+        callers = (*_callers.get(), running) if running else ()
+        _refuse_to_wait_for(callers, found)
         activity = Activity(type="event", name="ContinueConversation", value=value)
         delivery = digest("proactive", found.id, key) if key else secrets.token_hex(16)
 
         async def handle(context: TurnContext) -> None:
+            outer = _callers.set(callers)
             try:
                 await self._runtime.agent.hooks.run_around(context, run)
                 context.state.check()  # state that cannot be saved is this call's failure too
             except Exception as error:
                 raise PassedOn(error) from None  # the error hook would apologise to someone who asked for nothing
+            finally:
+                _callers.reset(outer)
 
         context = synthetic_turn(self._runtime, found.principal, found.reference, activity, delivery, "proactive")
         with self._runtime.telemetry.span(_CONTINUE):
@@ -110,9 +131,9 @@ class Proactive:
         `like` gives the channel, tenant and identity of another conversation in place of the main bot's Teams.
         """
         chat = await self._connector(tenant, like).direct_chat(user_id)
-        created = _created(chat)
         # A stored one knows who the user is, which the connector does not say.
-        return await self._runtime.records.get(Conversation, created.id) or created
+        conversation, _ = await locate(self._runtime.records, _created(chat))
+        return conversation
 
     async def create_thread(
         self, channel_id: str, activity: Activity | str, *, tenant: str = "", like: Conversation | None = None
@@ -126,15 +147,14 @@ class Proactive:
         return self._runtime.connector(like.reference if like else self._runtime.teams_reference(tenant))
 
 
-def _refuse_to_wait_for_itself(conversation: Conversation) -> None:
-    running = current_execution.get()
+def _refuse_to_wait_for(callers: tuple[Execution, ...], conversation: Conversation) -> None:
     principal = conversation.principal
     identity = other_identity(conversation.reference.bot)
     needed = (
         conversation_key(principal.id_namespace, conversation.reference.conversation.id),
         user_key(principal.id_namespace, principal.id),
     )
-    if running and any(identity_key(key, identity) in running.held_keys for key in needed):
+    if any(identity_key(key, identity) in caller.held_keys for key in needed for caller in callers):
         raise DefinitionError(
             "AK423",
             "This turn holds the state that continue_conversation would wait for. "

@@ -1,12 +1,16 @@
 """Each Friday, reminds everyone who has the agent installed and has not yet sent their hours."""
 
+import logging
+
 import azure.functions as func
 from pydantic import BaseModel
 
 from agents_core import AgentApplication, TurnContext, clock
-from agents_core.errors import Unreachable
+from agents_core.errors import AgentsError, Unreachable
 from agents_core.proactive import Proactive, keep_references
 from orchestrations import create_app
+
+logger = logging.getLogger(__name__)
 
 
 class Hours(BaseModel):
@@ -43,3 +47,5 @@ async def friday(timer: func.TimerRequest) -> None:  # noqa: ARG001
             await proactive.continue_conversation(conversation, remind, key=this_week())
         except Unreachable:
             await proactive.delete_conversation(conversation)
+        except AgentsError:
+            logger.exception("The reminder to %s was not sent.", conversation.id)

@@ -1,9 +1,23 @@
 import asyncio
+import json
 
+import azure.functions as func
 import pytest
 from aiohttp import web
 from support.echo import echo_agent
-from support.microsoft import APP_ID, CONNECTOR, OTHER_APP, SERVICE_URL, entra_token, token_for, use_token
+from support.faulty_storage import contents, overwrite
+from support.microsoft import (
+    APP_ID,
+    CONNECTOR,
+    OTHER_APP,
+    SECRET,
+    SERVICE_URL,
+    channel_token,
+    connection,
+    entra_token,
+    token_for,
+    use_token,
+)
 
 from agents_core import AgentApplication, Approval
 from agents_core.errors import AgentsError, StateError, Unreachable
@@ -13,6 +27,8 @@ from agents_core.storage import MemoryStorage
 from agents_dev.cloud.people import TENANT, object_id
 from orchestrations import create_app
 
+FORMAT_1_ID = "370558ad35c9d12229838affb0f2398e"
+"""The id that the first release gave Dana's chat."""
 SDK_RECORD = {
     "claims": {"aud": APP_ID, "iss": "https://api.botframework.com"},
     "conversation_reference": {
@@ -231,3 +247,176 @@ async def test_forgetting_a_user_deletes_their_reference_and_not_their_groups(se
     assert [one.reference.conversation.is_shared for one in await stored(world)] == [True]
     await dana.say("hi")
     assert len(await stored(world)) == 2
+
+
+async def test_someone_who_installs_the_agent_again_is_kept_again(serve):
+    world = await serve(keeping())
+    dana = world.person("dana")
+    await dana.say("hi")
+    await Proactive(world.runtime).delete_conversation("a:dana")
+    await dana.say(type="installationUpdate", action="add")
+    assert len(await stored(world)) == 1
+
+
+@pytest.mark.parametrize(
+    ("user_state", "path", "is_refused"),
+    [
+        (None, ["group"], True),
+        (None, ["a:ana", "group"], True),
+        (dict, ["a:dana"], True),
+        (None, ["a:dana"], False),
+        (dict, ["a:ana"], False),
+    ],
+)
+async def test_a_turn_cannot_continue_a_conversation_that_would_wait_for_it(serve, user_state, path, is_refused):
+    async def go_on(context):
+        if remaining:
+            await Proactive(context.runtime).continue_conversation(remaining.pop(0), go_on)
+        else:
+            await context.send_activity("Reached")
+
+    agent = keeping(AgentApplication(user=user_state))
+    agent.message()(go_on)
+    world = await serve(agent, raise_errors=False)
+    dana, ana = world.people("dana", "ana")
+    for person in (dana, ana):
+        await person.say(type="installationUpdate", action="add")
+    remaining = [dana.in_group().chat.id if chat == "group" else chat for chat in path]
+    assert (await dana.in_group().say("go")).status == 202
+    assert [error.code for error in world.errors] == (["AK423"] if is_refused else [])
+    assert dana.replies + ana.replies == ([] if is_refused else ["Reached"])
+
+
+def app_with_own_functions():
+    """Neither function has a Durable binding."""
+    agent = keeping()
+    app = create_app(agent)
+
+    @agent.action
+    async def renew(context) -> str:
+        return "Renewed"
+
+    async def start_renewal():
+        await Proactive(app.runtime()).continue_conversation("a:dana", lambda context: context.start(renew))
+
+    @app.timer_trigger("timer", "0 0 9 * * *")
+    async def daily(timer: func.TimerRequest) -> None:
+        await start_renewal()
+
+    @app.route("renew")
+    async def on_request(req: func.HttpRequest) -> func.HttpResponse:
+        await start_renewal()
+        return func.HttpResponse(status_code=204)
+
+    return app
+
+
+@pytest.fixture
+async def cold_world(serve):
+    """Dana's chat is stored, and no function has run on this instance."""
+    world = await serve(app_with_own_functions())
+    await world.person("dana").say(type="installationUpdate", action="add")
+    await world.restart(app_with_own_functions())
+    return world
+
+
+async def test_a_timer_starts_an_action_on_a_cold_instance(cold_world):
+    await cold_world.host.run_timer("daily")
+    await cold_world.settle()
+    assert cold_world.person("dana").replies == ["Renewed"]
+
+
+async def test_any_other_functions_action_starts_by_the_next_sweep(cold_world):
+    assert (await cold_world.request("POST", "/api/renew")).status == 204
+    await cold_world.restart(app_with_own_functions())  # so that nothing but the sweep is left to find it
+    assert cold_world.person("dana").replies == []
+    await cold_world.host.sweep()
+    await cold_world.settle()
+    assert cold_world.person("dana").replies == ["Renewed"]
+
+
+class TwoBots:
+    """The main bot and a second one of the same app, both in Dana's chat."""
+
+    def __init__(self, world):
+        self.world = world
+        self.proactive = Proactive(world.runtime)
+
+    async def install(self, bot, action="add"):
+        use_token(self.world, channel_token(aud=APP_ID if bot == "main" else OTHER_APP))
+        await self.world.person("dana").say(type="installationUpdate", action=action, recipient={"id": bot})
+
+    async def ids(self):
+        listed = await stored(self.world)
+        ids = {one.reference.bot.id: one.id for one in listed}
+        assert len(ids) == len(listed)
+        return ids
+
+    async def speaker(self, conversation):
+        await self.proactive.send_activity(conversation, "News")
+        return self.world.person("dana").messages[-1]["from"]["id"]
+
+    async def store_as_format_1_did(self, bot):
+        """There was one record for a chat, whichever bot it was for."""
+        account = {"id": bot} if bot == "main" else {"id": bot, "tokenAudience": OTHER_APP}
+        reference = SDK_RECORD["conversation_reference"] | {"bot": account, "channelId": "msteams"}
+        record = {"format": 1, "nonce": "1", "principal": {"channel": "msteams"}, "reference": reference}
+        key = f"reference/{FORMAT_1_ID}"
+        memory = self.world.host.memory
+        if key in await contents(memory):
+            await overwrite(memory, key, json.dumps(record))
+        else:
+            await memory.write(key, json.dumps(record).encode(), None)
+
+
+@pytest.fixture
+async def bots(serve_securely):
+    settings = connection("SECOND", CLIENTID=OTHER_APP, TENANTID=TENANT, CLIENTSECRET=SECRET) | {
+        "CONNECTIONSMAP__0__AUDIENCE": OTHER_APP,
+        "CONNECTIONSMAP__0__CONNECTION": "SECOND",
+        "CONNECTIONSMAP__1__SERVICEURL": "*",
+        "CONNECTIONSMAP__1__CONNECTION": "SERVICE_CONNECTION",
+    }
+    return TwoBots(await serve_securely(keeping(), settings))
+
+
+@pytest.mark.parametrize("order", [("main", "second"), ("second", "main")])
+@pytest.mark.parametrize(("leaves", "stays"), [("main", "second"), ("second", "main")])
+async def test_two_bots_in_one_chat_each_keep_their_own(bots, order, leaves, stays):
+    for bot in order:
+        await bots.install(bot)
+    ids = await bots.ids()
+    assert [await bots.speaker(ids[bot]) for bot in order] == list(order)
+    assert await bots.speaker("a:dana") == "main"
+    for _ in range(2):
+        await bots.install(leaves, "remove")
+    await bots.install(stays)
+    assert await bots.ids() == {stays: ids[stays]}
+
+
+@pytest.mark.parametrize(("old", "new"), [("main", "second"), ("second", "main")])
+async def test_a_reference_of_format_1_keeps_its_id_and_is_listed_once(bots, old, new):
+    await bots.store_as_format_1_did(old)
+    assert await bots.speaker("a:dana") == old
+    for bot in (new, old):
+        await bots.install(bot)
+    ids = await bots.ids()
+    assert (len(ids), ids[old], await bots.speaker(FORMAT_1_ID)) == (2, FORMAT_1_ID, old)
+    await bots.install(old, "remove")
+    assert await bots.ids() == {new: ids[new]}
+
+
+async def test_a_bot_that_an_older_worker_stores_again_is_listed_and_deleted_once(bots):
+    for bot in ("main", "second"):
+        await bots.install(bot)
+    await bots.store_as_format_1_did("second")
+    assert list(await bots.ids()) == ["second"]
+    await bots.install("second", "remove")
+    assert await bots.ids() == {}
+
+
+async def test_forgetting_a_user_deletes_each_bots_reference(bots):
+    for bot in ("main", "second"):
+        await bots.install(bot)
+    await forget(bots.world.runtime, user=object_id("dana"))
+    assert await bots.ids() == {}
