@@ -30,11 +30,13 @@ _order = itertools.count()
 
 
 class TranscriptLogger(Protocol):
+    """Where a transcript is written."""
+
     async def log_activity(self, activity: Activity, /) -> None: ...
 
 
 class TranscriptLoggerMiddleware:
-    """Add it first. With no logger it writes to the agent's own storage."""
+    """Middleware that records each turn. Add it first. With no logger it writes to the agent's own storage."""
 
     def __init__(self, logger: TranscriptLogger | None = None) -> None:
         self._logger = logger
@@ -105,6 +107,8 @@ class _Turn:
 
 
 class Transcript(NamedTuple):
+    """What names one conversation's transcript."""
+
     channel_id: str
     conversation_id: str
     caller: str = ""
@@ -120,6 +124,8 @@ class Transcript(NamedTuple):
 
 
 class ConsoleTranscriptLogger:
+    """Writes each activity to standard output, as a line of JSON."""
+
     async def log_activity(self, activity: Activity) -> None:
         sys.stdout.write(f"{activity.to_json()}\n")
 
@@ -161,7 +167,7 @@ class FileTranscriptStore(FileTranscriptLogger):
 
 
 def _lines(path: Path, limit: int | None = None) -> list[bytes]:
-    """Without one that is still being written."""
+    """A file's lines, without one that is still being written."""
     with suppress(FileNotFoundError), path.open("rb") as file:
         return [line for line in itertools.islice(file, limit) if line.endswith(b"\n")]
     return []
@@ -181,7 +187,7 @@ class _Line(Record):
 
 
 class TranscriptStore:
-    """One record an activity, so that a conversation has no size limit and writers never meet."""
+    """Transcripts in a store. Each activity is a record, so a conversation has no size limit and writers never meet."""
 
     def __init__(self, storage: Storage) -> None:
         self._records = Records(storage)
@@ -193,16 +199,19 @@ class TranscriptStore:
     async def get_transcript_activities(
         self, channel_id: str, conversation_id: str, caller: str = ""
     ) -> AsyncIterator[Activity]:
-        """Oldest first."""
+        """A conversation's activities, oldest first."""
         async for name in self._names(f"{Transcript(channel_id, conversation_id, caller).name}/"):
-            if line := await self._records.get(_Line, name):
+            line = await self._records.get(_Line, name)
+            if line:
                 yield Activity.from_json(line.activity_json)
 
     async def list_transcripts(self) -> AsyncIterator[Transcript]:
-        """It pages through the key of every activity."""
+        """Every conversation that has one. It pages through the key of every activity."""
         last = None
         async for name in self._names(""):
-            if (folder := name.partition("/")[0]) != last and (line := await self._records.get(_Line, name)):
+            folder = name.partition("/")[0]
+            line = await self._records.get(_Line, name) if folder != last else None
+            if line:
                 last = folder
                 yield Transcript.of(Activity.from_json(line.activity_json))
 

@@ -2,6 +2,7 @@
 
 import logging
 import uuid
+from collections.abc import Iterator
 
 from agents_core import clock
 from agents_core.channels.retries import NEVER, retrying
@@ -15,11 +16,16 @@ INTERVALS = {"msteams": 1.0, "webchat": 0.5, "directline": 0.5}
 COPILOT_IDLE_SECONDS = 35.0
 COPILOT_LIFE_SECONDS = 105.0
 MAX_TEAMS_BYTES = 72_000  # of UTF-16. Teams advises 80,000 for the whole activity
+_MAX_HOLD_SECONDS = 20
+_GATEWAY_ERRORS = (502, 503, 504)
+_RESEND_PAUSES = (0.5, 1, 2, 4, 8, 16, 32)
 
 logger = logging.getLogger(__name__)
 
 
 class StreamWire:
+    """One stream as its channel sees it: the updates, and the message that closes it."""
+
     def __init__(self, sender: Sender) -> None:
         self._sender = sender
         activity = sender.answering
@@ -37,7 +43,8 @@ class StreamWire:
         self._expired = False
         self._id: str | None = None
         self._sequence = 0
-        self._opened = self._next = 0.0
+        self._opened = 0.0
+        self._next = 0.0
 
     @property
     def pause(self) -> float:
@@ -53,7 +60,7 @@ class StreamWire:
 
     async def show(self, text: str, status: str) -> None:
         """Shows all the text so far, or the status if there is none."""
-        text = self._pages(text)[0]
+        text = next(self._pages(text))
         try:
             if self.longest_silence is not None and self.longest_silence <= 0:
                 await self._leave_copilot(text)
@@ -63,6 +70,7 @@ class StreamWire:
                 await self._update("informative", status)
         except ChannelError as error:
             self._note(error)
+            self._next += min(error.retry_after or 0, _MAX_HOLD_SECONDS)
             # A lost update costs nothing, since the next one holds its text.
             self.live &= bool(self._id) and (error.retryable or error.may_have_landed)
 
@@ -103,16 +111,15 @@ class StreamWire:
             if self._id:
                 await self._close_stream(one, self._id, "error" if failed else "success")
             elif one.text.strip() or one.attachments:
-                await self._sender.send(one)
+                await self._send_whole(one)
             self._id = None
 
     async def _close_stream(self, message: Activity, stream_id: str, result: str) -> None:
         if not self._teams:
-            await self._sender.send(self._final(message, result))
+            await self._send_whole(self._final(message, result))
             return
         if not message.text.strip() and not message.attachments:
             message.text = "…"  # Teams does not take an empty message, and the status would stay on show
-        unsure = False
         await clock.back_off(self.pause)
         if not self._expired:
             try:
@@ -120,19 +127,37 @@ class StreamWire:
                 return
             except ChannelError as error:
                 self._note(error)
-                unsure = error.may_have_landed
         if not self.cancelled:
-            await self._replace(message, stream_id, unsure=unsure)
+            await self._replace(message, stream_id)
 
-    async def _replace(self, message: Activity, stream_id: str, *, unsure: bool) -> None:
+    async def _replace(self, message: Activity, stream_id: str) -> None:
         try:
             await self._sender.update(message, stream_id)
             self._sender.responded = True
         except ChannelError as error:
-            if unsure or error.may_have_landed:
-                logger.warning("The end of a stream may not have arrived, and is not sent again. %s", error)
-            else:
-                await self._sender.send(message)
+            logger.warning("A stream could not be ended, so its text is sent as a new message. %s", error)
+            await self._send_whole(message)
+
+    async def _send_whole(self, message: Activity) -> None:
+        """Sends finished text, and again after a gateway's error. A repeat is better than an answer that is lost."""
+        if self._sender.deferred:
+            await self._sender.send(message)  # it takes its place behind them
+            return
+        for pause in _RESEND_PAUSES:
+            try:
+                await self._sender.send(message, strict=True)
+                return
+            except ChannelError as error:
+                if error.retryable:
+                    break
+                if not error.may_have_landed:
+                    raise
+                if error.status not in _GATEWAY_ERRORS:
+                    logger.warning("The end of a stream may not have arrived, and is not sent again. %s", error)
+                    return
+            await clock.back_off(pause)
+        with retrying(NEVER):  # it has waited long enough, and is deferred if this fails too
+            await self._sender.send(message)
 
     def _note(self, error: ChannelError) -> None:
         # Teams gives every refusal one code, and tells them apart only in words.
@@ -149,9 +174,14 @@ class StreamWire:
         known = {"streamId": self._id} if self._id else {}
         return Entity.model_validate({"type": "streaminfo", "streamType": kind} | known | fields)
 
-    def _pages(self, text: str) -> list[str]:
-        pages = []
-        while self._teams and len(data := text[:MAX_TEAMS_BYTES].encode("utf-16-le", "replace")) > MAX_TEAMS_BYTES:
-            pages.append(data[:MAX_TEAMS_BYTES].decode("utf-16-le", "ignore"))
-            text = text[len(pages[-1]) :]
-        return [*pages, text]
+    def _pages(self, text: str) -> Iterator[str]:
+        """The text in pieces that each fit one message. There is always at least one."""
+        start = 0
+        while self._teams:
+            data = text[start : start + MAX_TEAMS_BYTES].encode("utf-16-le", "replace")
+            if len(data) <= MAX_TEAMS_BYTES:
+                break
+            page = data[:MAX_TEAMS_BYTES].decode("utf-16-le", "ignore")
+            yield page
+            start += len(page)
+        yield text[start:]

@@ -15,7 +15,12 @@ MAX_INFORMATIVE_CHARACTERS = 1000
 
 
 class StreamingResponse:
-    """Queue text as fast as it comes. Where the channel cannot stream, it all goes as one message at the end."""
+    """A reply that appears while it is written. Where the channel cannot stream, it goes as one message at the end.
+
+    Example:
+        async for word in words():
+            context.streaming_response.queue_text_chunk(word)
+    """
 
     def __init__(self, sender: Sender) -> None:
         self._sender = sender
@@ -37,6 +42,7 @@ class StreamingResponse:
 
     @property
     def is_streaming_channel(self) -> bool:
+        """Whether the user sees the text before the stream ends."""
         return self._wire.live
 
     @property
@@ -45,6 +51,7 @@ class StreamingResponse:
         return self._wire.cancelled
 
     def get_message(self) -> str:
+        """All the text that has been queued."""
         if len(self._chunks) > 1:
             self._chunks = ["".join(self._chunks)]
         return "".join(self._chunks)
@@ -57,6 +64,7 @@ class StreamingResponse:
             self._wake()
 
     def queue_text_chunk(self, text: str, citations: Sequence[Citation] | None = None) -> None:
+        """Adds text. Call it as fast as text comes: updates are paced for the channel."""
         self._check_open()
         if citations:
             self.set_citations(citations)
@@ -132,9 +140,9 @@ class StreamingResponse:
         try:
             while self._wire.live and not self._ended:
                 await self._wait(self._wire.longest_silence)
-                while (pause := self._wire.pause) and not self._ended:
+                while self._wire.pause and not self._ended:
                     self._changed.clear()
-                    await self._wait(pause)
+                    await self._wait(self._wire.pause)
                 self._changed.clear()
                 if not self._ended:
                     await self._wire.show(self.get_message(), self._status)

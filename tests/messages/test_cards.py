@@ -1,15 +1,14 @@
-import asyncio
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 
 import pytest
-from agents_core.engine import typing_indicator
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 from support.sent import sent
+from support.workers import until
 
-from agents_core import AgentApplication, AgentsError, CardFactory, MessageFactory
+from agents_core import AgentApplication, AgentsError, CardFactory, MessageFactory, clock
 from agents_core.app.kinds import parse
 from agents_core.errors import Declined
 from agents_core.schema.cards import CardAction, HeroCard
@@ -136,24 +135,26 @@ async def test_a_card_that_is_sent_bare_says_how_to_send_it(serve):
         await (await serve(agent)).person("dana").say("go")
 
 
-async def test_a_slow_turn_shows_typing_until_its_first_message(serve, monkeypatch):
-    monkeypatch.setattr(typing_indicator, "DELAY_SECONDS", 0.01)
-    monkeypatch.setattr(typing_indicator, "REPEAT_SECONDS", 0.01)
-    agent, counts = AgentApplication(), []
+async def let_pass(world, seconds):
+    """Moves the clock while a turn is running."""
+    await world.engine.time_travel.step_to(clock.now() + timedelta(seconds=seconds))
+
+
+async def test_a_slow_turn_shows_typing_until_its_first_message(serve):
+    agent = AgentApplication()
 
     @agent.message()
     async def slow(context):
-        while len(world.calls) < 2:
-            await asyncio.sleep(0.005)
+        await let_pass(world, 1)
+        await until(lambda: len(world.calls) == 1)
+        await let_pass(world, 3)
+        await until(lambda: len(world.calls) == 2)
         await context.send_activity("Done")
-        for _ in range(2):
-            await asyncio.sleep(0.05)
-            counts.append(len(world.calls))
+        await let_pass(world, 4)
 
     world = await serve(agent)
     await world.person("dana").say("go")
-    assert [one["type"] for one in sent(world)[:2]] == ["typing", "typing"]
-    assert counts[0] == counts[1]
+    assert [one["type"] for one in sent(world)] == ["typing", "typing", "message"]
     assert world.person("dana").replies == ["Done"]
 
 
@@ -161,21 +162,20 @@ async def test_a_slow_turn_shows_typing_until_its_first_message(serve, monkeypat
     ("typing", "seconds", "fields"),
     [
         (True, 0, {}),
-        (False, 0.05, {}),
-        (True, 0.05, {"deliveryMode": "expectReplies"}),
-        (True, 0.05, {"type": "event"}),
+        (False, 5, {}),
+        (True, 5, {"deliveryMode": "expectReplies"}),
+        (True, 5, {"type": "event"}),
     ],
 )
-async def test_otherwise_there_is_no_typing(serve, monkeypatch, typing, seconds, fields):
-    monkeypatch.setattr(typing_indicator, "DELAY_SECONDS", 0.01)
+async def test_otherwise_there_is_no_typing(serve, typing, seconds, fields):
     agent = AgentApplication(typing=typing)
 
     @agent.activity()
     async def work(context):
         if seconds:
-            await asyncio.sleep(seconds)
+            await let_pass(world, seconds)
 
     world = await serve(agent)
     answer = await world.person("dana").say("go", **fields)
-    await asyncio.sleep(0.03)
+    await world.advance(seconds=5)
     assert (world.calls, answer.body or {"activities": []}) == ([], {"activities": []})

@@ -1,21 +1,17 @@
 import asyncio
 import random
-import time
+from datetime import timedelta
 from itertools import pairwise
 
 import pytest
 from support.sent import entity, sent
+from support.workers import until
 
 from agents_core import AgentApplication, Attachment, Citation, clock
-from agents_core.messages import stream_wire
+from agents_core.extension import Extension
 
 COPILOT = {"entities": [{"type": "ProductInfo", "id": "COPILOT"}]}
 LABEL = "https://schema.org/Message"
-
-
-@pytest.fixture(autouse=True)
-def quick(monkeypatch):
-    monkeypatch.setattr(stream_wire, "INTERVALS", dict.fromkeys(stream_wire.INTERVALS, 0.01))
 
 
 @pytest.fixture
@@ -74,23 +70,25 @@ async def test_web_chat_gets_an_id_of_our_own(streaming, channel):
 
 
 async def test_a_channel_with_a_stream_interval_is_streamed_to(serve):
-    class Collecting(list):
+    class Collecting:
         stream_interval = 0.0
 
         async def send(self, activity):
-            self.append(activity.to_wire())
+            seen.append(activity.to_wire())
 
-    agent, channel = AgentApplication(), Collecting()
+    class OwnChannel(Extension):
+        name = "own channel"
 
-    @agent.message()
-    async def answer(context):
-        context.channel = channel
-        await one_two(context.streaming_response)
+        def channel(self, services, reference):
+            return Collecting()
 
+    agent, seen = AgentApplication(typing=False), []
+    agent.extend(OwnChannel())
+    agent.message()(lambda context: one_two(context.streaming_response))
     world = await serve(agent)
     await world.person("dana").in_group().say("go")
-    assert [one["text"] for one in channel] == [frame[1] for frame in FRAMES]
-    assert len({entity(one, "streaminfo")["streamId"] for one in channel}) == 1
+    assert [one["text"] for one in seen] == [frame[1] for frame in FRAMES]
+    assert len({entity(one, "streaminfo")["streamId"] for one in seen}) == 1
     assert world.calls == []
 
 
@@ -116,21 +114,28 @@ async def test_a_stream_that_cannot_open_becomes_one_message(streaming, status):
     assert frames(world)[1:] == [("message", "one two", None, None)]
 
 
-async def test_updates_keep_the_channels_gap_and_lose_no_text(streaming, monkeypatch):
-    monkeypatch.setitem(stream_wire.INTERVALS, "msteams", 0.1)
+async def let_pass(world, seconds):
+    """Moves the clock while a turn is running."""
+    await world.engine.time_travel.step_to(clock.now() + timedelta(seconds=seconds))
 
+
+async def test_updates_keep_the_channels_gap_and_lose_no_text(streaming):
     async def write(stream):
         await put(stream, "x")
-        for _ in range(100):
-            stream.queue_text_chunk("x")
-            await asyncio.sleep(0.003)
+        for _ in range(20):
+            passing = asyncio.create_task(let_pass(world, 0.25))
+            while not passing.done():
+                chunks.append("x")
+                stream.queue_text_chunk("x")
+                await asyncio.sleep(0)
 
     world, dana = await streaming(write)
-    times = []
-    world.cloud.listeners.append(lambda _: times.append(time.monotonic()))
+    chunks, times = ["x"], []
+    world.cloud.listeners.append(lambda _: times.append(clock.monotonic()))
     await dana.say("go")
-    assert dana.replies == ["x" * 101]
-    assert min(later - earlier for earlier, later in pairwise(times)) >= 0.099
+    assert dana.replies == ["".join(chunks)]
+    assert len(times) > 3
+    assert min(later - earlier for earlier, later in pairwise(times)) >= 0.99
 
 
 @pytest.mark.parametrize("more", [(" two", " three"), ()])
@@ -180,6 +185,60 @@ async def test_whatever_call_fails_the_text_arrives_once(streaming, seed):
     world, dana = await streaming(write)
     await dana.say("go")
     assert dana.replies == ["012345"]
+
+
+PLACES = {"teams": {}, "web chat": {"channelId": "webchat"}, "no streaming": {"channelId": "slack"}}
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("first_to_fail", ["the first update", "a later update", "the last message"])
+@pytest.mark.parametrize(("status", "times"), [(429, 1), (429, 5), (429, 14), (502, 1), (502, 3)])
+async def test_throttling_or_a_bad_gateway_loses_neither_the_turn_nor_the_text(
+    serve, place, first_to_fail, status, times
+):
+    agent = AgentApplication(typing=False)
+    agent.message("saved?")(lambda context: context.send_activity(str(context.state.conversation)))
+
+    @agent.message()
+    async def answer(context):
+        context.state.conversation["answered"] = True
+        for moment, text in (("the first update", "one"), ("a later update", " two"), ("the last message", "")):
+            if moment == first_to_fail:
+                world.cloud.fail(status, times=times, retry_after="200" if times > 10 else None)
+            await put(context.streaming_response, text)
+
+    world = await serve(agent)
+    dana = world.person("dana")
+    await dana.say("go", **PLACES[place])
+    await world.advance(hours=1)
+    await dana.say("saved?", **PLACES[place])
+    assert dana.replies == ["one two", "{'answered': True}"]
+
+
+async def test_a_stream_that_can_be_neither_ended_nor_replaced_is_sent_anew(streaming):
+    async def write(stream):
+        await put(stream, "one")
+        world.cloud.fail(502, matching="POST")
+        world.cloud.fail(502, matching="PUT", times=100)
+        stream.queue_text_chunk(" two")
+
+    world, dana = await streaming(write)
+    await dana.say("go")
+    assert dana.replies == ["one two"]
+
+
+async def test_updates_wait_for_as_long_as_the_channel_asks(streaming):
+    async def write(stream):
+        await put(stream, "one")
+        world.cloud.fail(429, retry_after="10")
+        await put(stream, " two", " three")
+
+    world, dana = await streaming(write)
+    times = []
+    world.cloud.listeners.append(lambda _: times.append(clock.monotonic()))
+    await dana.say("go")
+    assert [call.status for call in world.calls] == [201, 429, 202, 202]
+    assert times[2] - times[1] >= 10
 
 
 async def test_two_interleaved_streams_share_nothing(serve):
@@ -263,16 +322,12 @@ async def test_text_too_long_for_teams_goes_on_in_further_messages(streaming):
     assert [len(reply.encode("utf-16-le")) <= 72_000 for reply in dana.replies] == [True] * 3
 
 
-async def test_copilot_is_kept_alive_then_answered_in_a_new_message(streaming, monkeypatch):
-    monkeypatch.setattr(stream_wire, "COPILOT_IDLE_SECONDS", 0.01)
-
+async def test_copilot_is_kept_alive_then_answered_in_a_new_message(streaming):
     async def write(stream):
         await put(stream, "one")
-        while len(world.calls) < 3:
-            await asyncio.sleep(0.01)
-        monkeypatch.setattr(stream_wire, "COPILOT_LIFE_SECONDS", 0)
-        while stream.is_streaming_channel:
-            await asyncio.sleep(0.01)
+        for _ in range(22):
+            await let_pass(world, 5)
+        await until(lambda: not stream.is_streaming_channel)
         await put(stream, " two")
 
     world, dana = await streaming(write)
