@@ -49,7 +49,9 @@ async def _send(runtime: Runtime, call_id: str, call: Call, activity: Activity) 
     if activity.type == "endOfConversation":
         await _end(runtime, call_id, call, activity)
         return ""
-    if not (shown := for_user(activity)) or not (sent := await runtime.channel(call.reference).send(shown)):
+    shown = for_user(activity)
+    sent = await runtime.channel(call.reference).send(shown) if shown else None
+    if not sent:
         return ""
 
     def note(latest: Call) -> None:
@@ -62,12 +64,15 @@ async def _send(runtime: Runtime, call_id: str, call: Call, activity: Activity) 
 
 async def _change(runtime: Runtime, call: Call, activity_id: str, request: HttpRequest) -> HttpResponse:
     # Hosts differ in whether they decode a path.
-    if not (own := next((one for one in (activity_id, unquote(activity_id)) if one in call.sent), None)):
+    own = next((one for one in (activity_id, unquote(activity_id)) if one in call.sent), None)
+    if not own:
         raise Refused("AK433", f"An agent can change only the last {MAX_EDITABLE} messages that it sent.", 403)
     if request.method == "DELETE":
         await runtime.channel(call.reference).delete(own)
-    elif shown := for_user(parse_activity(request.body)):
-        await runtime.channel(call.reference).update(own, shown)
+    else:
+        shown = for_user(parse_activity(request.body))
+        if shown:
+            await runtime.channel(call.reference).update(own, shown)
     return json_response(200, {"id": own})
 
 

@@ -28,7 +28,14 @@ logger = logging.getLogger(__name__)
 
 
 class RemoteAgent:
-    """`AGENTS_REMOTE__<name>__ENDPOINT` and `__CLIENTID` say where it is and who it is."""
+    """Another agent that this one can ask, or hand a conversation to. Make it before `create_app`.
+
+    The settings `AGENTS_REMOTE__<name>__ENDPOINT` and `__CLIENTID` say where it is and who it is.
+
+    Example:
+        billing = RemoteAgent(agent, "billing")
+        agent.message("invoice")(billing.forward)
+    """
 
     def __init__(self, agent: Agent, name: str) -> None:
         if not (name.isascii() and name.isidentifier()) or "__" in name:
@@ -51,7 +58,7 @@ class RemoteAgent:
         return self._key in execution_of(context).kit_state
 
     async def ask(self, context: Context, activity: Activity | str) -> list[Activity]:
-        """Returns its replies, and shows the user none of them."""
+        """Sends it a message. Returns its replies, and shows the user none of them."""
         question = Activity(type="message", text=activity) if isinstance(activity, str) else activity
         call_id = self._call_id(context)
         replies = _replies(await self._post(context, call_id, question, inline=True))
@@ -74,13 +81,16 @@ class RemoteAgent:
             if reply.type == "endOfConversation":
                 await runtime.records.delete(Call, call_id)
                 await self._finish(context, call_id, reply)
-            elif shown := for_user(reply):
+                continue
+            shown = for_user(reply)
+            if shown:
                 await context.send_activity(shown)
         return None
 
     async def end(self, context: Context) -> None:
         """Ends the call from this side. It ends even if the other agent cannot be told."""
-        if call_id := execution_of(context).kit_state.pop(self._key, None):
+        call_id = execution_of(context).kit_state.pop(self._key, None)
+        if call_id:
             await context.runtime.records.delete(Call, call_id)
             try:
                 await self._post(
@@ -112,7 +122,8 @@ class RemoteAgent:
 
     def _next_id(self, context: Context) -> str:
         """The same if the turn is run again, so that the other agent can tell a repeat."""
-        count = self._counts[context] = self._counts.get(context, 0) + 1
+        count = self._counts.get(context, 0) + 1
+        self._counts[context] = count
         return str(uuid.UUID(digest(execution_of(context).delivery, self.name, str(count))))
 
     def _call_id(self, context: Context) -> str:
@@ -121,7 +132,8 @@ class RemoteAgent:
     def _settings(self, context: Context) -> RemoteAgentSettings:
         settings = runtime_of(context).settings
         prefix = f"AGENTS_REMOTE__{self.name}__"
-        if not (found := settings.remote.get(self.name)) or not (found.client_id or settings.anonymous):
+        found = settings.remote.get(self.name)
+        if not found or not (found.client_id or settings.anonymous):
             raise SettingsError("AK430", f"That agent is not set up. Set {prefix}ENDPOINT and {prefix}CLIENTID.")
         return found
 

@@ -9,9 +9,10 @@ from support.microsoft import APP_ID, OTHER_APP, PREFIX, channel_token, entra_to
 from agents_core import Activity, AgentApplication, Approval
 from agents_core.calling import RemoteAgent
 from agents_core.calling.calls import for_user
-from agents_core.errors import ChannelError, Refused, SettingsError
+from agents_core.errors import ChannelError, DefinitionError, Refused, SettingsError
 from agents_core.schema.activity import card_message
 from agents_core.schema.invoke import ADAPTIVE_CARD
+from orchestrations import create_app
 
 
 def front_agent():
@@ -39,17 +40,20 @@ def front_agent():
 
 def billing_agent(seen):
     agent = AgentApplication()
-    agent.before_turn(lambda context: note(context))
 
+    @agent.before_turn
     async def note(context):
         seen.append(context)
+        return True
 
     @agent.action(approval=Approval(by=["ana"]))
     async def pay(context) -> None: ...
 
     agent.message("pay")(lambda context: context.start(pay))
     agent.message("done")(lambda context: context.send_activity(Activity(type="endOfConversation", value=42)))
-    agent.activity("endOfConversation")(note)
+
+    @agent.activity("endOfConversation")
+    async def ended(context) -> None: ...
 
     @agent.message("edit")
     async def edit(context):
@@ -219,3 +223,13 @@ def test_a_kit_verb_cannot_hide_in_json_that_is_text():
     card = {"contentType": ADAPTIVE_CARD, "content": r'{"actions": [{"verb": "\u0061gents-kit\/approve"}]}'}
     with pytest.raises(Refused, match="AK431"):
         for_user(Activity.model_validate({"type": "message", "attachments": [card]}))
+
+
+def test_the_first_remote_agent_must_be_made_before_the_app():
+    late = AgentApplication()
+    create_app(late)
+    with pytest.raises(DefinitionError, match=r"AK231.*before create_app"):
+        RemoteAgent(late, "billing")
+    early = front_agent()
+    create_app(early)
+    RemoteAgent(early, "shipping")  # the route for its callbacks is already there
