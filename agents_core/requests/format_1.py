@@ -1,15 +1,17 @@
 """Reads and upgrades requests of format 1, which kept each ballot and each sign-in in a record of its own."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from pydantic import Field
 
 from agents_core.app.request import Outcome, Request
+from agents_core.errors import Routine, Unavailable
 from agents_core.requests.approvals import index
 from agents_core.requests.approvals.ballot import Ballot
 from agents_core.requests.approvals.votes import Refusal, Vote
-from agents_core.requests.mailbox import REQUESTER, OwedMessage, SentCard, chat_reader
+from agents_core.requests.mailbox import REQUESTER, Mailbox, OwedMessage, SentCard, chat_reader
 from agents_core.requests.record import RequestRecord
 from agents_core.requests.results import as_json
 from agents_core.requests.sign_in.entry import LATE_CARDS, SignInEntry
@@ -19,6 +21,7 @@ from agents_core.requests.wording import Reason, because
 from agents_core.schema.activity import ConversationReference
 from agents_core.schema.principal import Principal
 from agents_core.storage.base import digest, newest_first
+from agents_core.storage.heartbeat import Busy
 from agents_core.storage.ledger import lock_key
 from agents_core.storage.owner import Owner
 from agents_core.storage.records import Mark, Part, Record, Records, WriteConflict
@@ -26,9 +29,27 @@ from agents_core.turns.hand_over import short_wait
 from agents_core.turns.runtime import Runtime
 from agents_core.turns.waits import nudge
 
+_OLD_CARD = "format 1"
+"""What a card shows until it has been rewritten."""
+_OLD_CHAT_READER = "@chat"
+
+
+class UpgradeBlocked(Unavailable, Routine):
+    """An older worker is running the request.
+
+    It is not `Busy`, on which an orchestration sleeps and drops the `decision` event that it was bringing.
+    """
+
+    def __init__(self) -> None:
+        super().__init__("AK306", "An earlier turn is still running. Try again.")
+
 
 class _Card(Part):
+    """Where one of a ballot's cards was sent."""
+
     reached: bool = True
+    unsure: bool = False
+    """The send failed in a way that may have delivered it."""
     conversation_id: str = ""
     activity_id: str | None = None
 
@@ -37,7 +58,7 @@ class StoredBallot(Record):
     """One stage, with a copy of what its request asked for."""
 
     FORMAT: ClassVar[int] = 2
-    """It is marked as format 2 while it is being moved, so that no older worker counts a vote in it."""
+    """It is marked as format 2 before it is moved, so that no older worker counts a vote in it."""
     PREFIX: ClassVar[str] = "ballot/"
 
     id: str
@@ -64,9 +85,28 @@ class StoredBallot(Record):
     cards: dict[str, _Card] = Field(default_factory=dict)
     reported_unreachable: list[str] = Field(default_factory=list)
     indexed: str = ""
+    moved: bool = False
+    """It is in its request's journal, and this is only its tombstone."""
 
     def owners(self) -> list[Owner]:
-        return [Owner.of(self.requester, self.reference)]
+        return [] if self.moved else [Owner.of(self.requester, self.reference)]
+
+    def tombstone(self) -> Self:
+        """It names nobody. Finding no record at all, an older worker would drop a vote and end the orchestration."""
+        return type(self)(
+            format=self.FORMAT,
+            moved=True,
+            id=self.id,
+            stage=self.stage,
+            title="",
+            arguments_json="{}",
+            requester=Principal(channel=""),
+            reference=None,
+            approvers=[],
+            need=0,
+            opened_at=self.opened_at,
+            deadline=self.deadline,
+        )
 
     @property
     def chat_reader(self) -> str:
@@ -95,42 +135,70 @@ class _Progress(Part):
 
 
 async def upgrade(runtime: Runtime, request_id: str) -> tuple[RequestRecord, str] | None:
-    """Stores a request in today's format. Raises `Busy` while an older worker is running it."""
-    records = runtime.records
-    async with runtime.leases.hold(lock_key(request_id), "upgrade", short_wait()):
-        found = await records.read(RequestRecord, request_id)
-        while found and found[0].format == 1:
-            try:
-                return await _upgrade(runtime, *found)
-            except WriteConflict as conflict:
-                found = conflict.current
-        return found
+    """Stores a request in today's format. Raises `UpgradeBlocked` while an older worker is running it."""
+    try:
+        async with runtime.leases.hold(lock_key(request_id), "upgrade", short_wait()):
+            found = await runtime.records.read(RequestRecord, request_id)
+            while found and found[0].format == 1:
+                try:
+                    return await _upgrade(runtime, *found)
+                except WriteConflict as conflict:
+                    found = conflict.current
+            return found
+    except Busy:
+        raise UpgradeBlocked from None
 
 
 async def _upgrade(runtime: Runtime, request: RequestRecord, etag: str) -> tuple[RequestRecord, str]:
+    """The request's own write is the commit. All that comes before it is safe to repeat."""
     records = runtime.records
     waiter = _Progress.model_validate(request.model_extra).waiting_on
-    ballots = [
-        await records.update(StoredBallot, ballot.id, lambda latest: setattr(latest, "format", 2))
-        for ballot in await _ballots(records, request)
-    ]
+    ballots = [await _freeze(records, ballot) for ballot in await _ballots(records, request)]
     await _complete(records, request, ballots)
     if request.due_at():
         await records.create(request.unfinished_key, Mark())
     if waiter:
         await nudge(runtime.waits, waiter)  # its orchestration ends, and the request's own takes over
     for ballot in ballots:
-        if ballot.indexed != "closed":
-            await index.delete_keys(records, ballot.open_keys)
+        await _move_in_open_list(records, ballot)
     etag = await records.write(request.id, request, etag)
     for ballot in ballots:
-        await records.delete(StoredBallot, ballot.id)
+        await _leave_tombstone(records, ballot.id)
+    if waiter:
+        await records.delete(Waiter, waiter)
     return request, etag
+
+
+async def _freeze(records: Records, ballot: StoredBallot) -> StoredBallot:
+    """Returns it with every vote that an older worker will ever count."""
+    return await records.update(StoredBallot, ballot.id, lambda latest: setattr(latest, "format", 2))
+
+
+async def _move_in_open_list(records: Records, ballot: StoredBallot) -> None:
+    """The new key comes first, so that an open ballot is never missing from the list."""
+    if ballot.outcome is None:
+        voters = ballot.approvers + ballot.escalate_to if ballot.escalated else ballot.approvers
+        people = [ballot.requester.object_id, *voters]
+        await records.create(index.open_key(ballot.requester.tenant_id, people, ballot.opened_at, ballot.id), Mark())
+    if ballot.indexed != "closed":
+        await index.delete_keys(records, ballot.open_keys)
+
+
+async def _leave_tombstone(records: Records, ballot_id: str) -> None:
+    found = await records.read(StoredBallot, ballot_id)
+    if found:
+        ballot, etag = found
+        with suppress(WriteConflict):  # only `forget` touches it now
+            await records.write(ballot_id, ballot.tombstone(), etag)
 
 
 async def complete(records: Records, request: RequestRecord) -> None:
     """Fills in the journal of a request that was just read. It writes nothing."""
-    await _complete(records, request, await _ballots(records, request))
+    ballots = await _ballots(records, request)
+    await _complete(records, request, [ballot for ballot in ballots if not ballot.moved])
+    if any(ballot.moved for ballot in ballots):  # it has been upgraded since it was read
+        for name, value in await records.get(RequestRecord, request.id) or ():
+            setattr(request, name, value)
 
 
 async def _ballots(records: Records, request: Request) -> list[StoredBallot]:
@@ -163,26 +231,33 @@ def _add_ballot(request: RequestRecord, old: StoredBallot) -> None:
         request.arguments_json = old.arguments_json
         request.requester = old.requester
         request.reference = old.reference
-    same_fields = {name: getattr(old, name) for name in Ballot.model_fields.keys() & StoredBallot.model_fields.keys()}
-    is_indexed = old.indexed == "closed"
-    moved = {"chat": old.chat_reader, "indexed": "closed" if is_indexed else "", "reason": _quoted(old.detail)}
-    ballot = Ballot.model_validate(same_fields | moved | {"name": str(old.stage)})
+    fields = {name: getattr(old, name) for name in Ballot.model_fields.keys() & StoredBallot.model_fields.keys()}
+    fields["name"] = str(old.stage)
+    fields["chat"] = old.chat_reader
+    fields["reason"] = _quoted(old.detail)
+    if old.indexed != "closed":  # its own orchestration is still running
+        fields["indexed"] = ""
+        request.instance = f"-{old.stage}"
+    ballot = Ballot.model_validate(fields)
     request.journal.append(ballot)
+    _add_cards(request.mailbox, ballot, old)
+
+
+def _add_cards(mailbox: Mailbox, ballot: Ballot, old: StoredBallot) -> None:
+    """Each reader keeps the card of their latest stage. One that may never have arrived is sent again."""
+    if ballot.outcome is None:
+        for reader in [ballot.chat] if ballot.chat else ballot.undecided:
+            mailbox.cards.pop(reader, None)
+            mailbox.give_card(reader)
     for name, card in old.cards.items():
-        request.mailbox.cards[old.chat_reader if name == "@chat" else name] = SentCard(
+        reader = old.chat_reader if name == _OLD_CHAT_READER else name
+        mailbox.cards[reader] = SentCard(
             conversation_id=card.conversation_id,
             activity_id=card.activity_id,
-            shows="format 1" if card.reached else "",
+            shows=_OLD_CARD if card.reached and not card.unsure else "",
             unreachable=not card.reached,
             reported=name in old.reported_unreachable,
         )
-    if ballot.outcome is None:
-        for reader in [ballot.chat] if ballot.chat else ballot.undecided:
-            if reader not in old.cards and not (ballot.chat and "@chat" in old.cards):
-                request.mailbox.cards.pop(reader, None)
-                request.mailbox.give_card(reader)
-    if not is_indexed:  # its own orchestration is still running
-        request.instance = f"-{old.stage}"
 
 
 def _sign_in(request: RequestRecord, old: _Progress, waiter: Waiter) -> SignInEntry:

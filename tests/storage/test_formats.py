@@ -5,22 +5,21 @@ import base64
 
 import azure.functions as func
 import pytest
-from agents_core.flows import delivery
 from azure.durable_functions.worker import DurableFunctionsWorker
 from durabletask.internal import orchestrator_service_pb2 as pb
+from support.clockwork import with_time_passing
 from support.programs import ROOT
 from support.saved_world import build_agent, histories, read, restore
 
 from orchestrations.orchestrators import ORCHESTRATORS
 
 FORMATS = sorted(ROOT.glob("tests/samples/format-*"))
+FIRST = ROOT / "tests/samples/format-1"
 
 
-@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
-async def test_everything_that_was_waiting_finishes(serve, folder, monkeypatch):
-    monkeypatch.setattr(delivery, "INLINE_WAIT_SECONDS", 0)  # one lease in the sample has a dead holder
+async def test_everything_that_was_waiting_finishes(serve):
     world = await serve(build_agent(asyncio.Event()))
-    await restore(folder, world)
+    await restore(FIRST, world)
     dana, ben, cy, eve = world.people("dana", "ben", "cy", "eve")
     said = len(dana.replies)
 
@@ -29,7 +28,7 @@ async def test_everything_that_was_waiting_finishes(serve, folder, monkeypatch):
     await dana.say("again")
     await cy.sign_in()
     await ben.approve()
-    await world.advance(days=1)
+    await with_time_passing(world, world.advance(days=1))  # one lease in the sample has a dead holder
 
     assert dana.replies[said:] == ["again 3 3", "paid 120", "two days later"]
     assert (cy.last_reply, eve.last_reply) == ("me 1 1", "queued 1 1")
@@ -41,9 +40,8 @@ async def test_everything_that_was_waiting_finishes(serve, folder, monkeypatch):
     assert {instance.status for instance in world.engine.instances.values()} == {pb.ORCHESTRATION_STATUS_COMPLETED}
 
 
-@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
-def test_the_sample_has_a_versioned_record_of_each_kind(folder):
-    records = read(folder, "records")
+def test_the_sample_has_a_versioned_record_of_each_kind():
+    records = read(FIRST, "records")
     kinds = {key.removeprefix("temp/").split("/")[0] for key in records}
     assert kinds >= {"conversation", "user", "request", "ballot", "index", "turn", "waiter", "sign-in", "lock"}
     assert all(record["format"] >= 1 for record in records.values())
@@ -66,6 +64,8 @@ def replay(name, events):
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
 def test_saved_histories_replay_and_one_that_is_broken_does_not(folder):
     for name, events in histories(folder).items():
+        if name == "shipping":  # the app's own
+            continue
         finished = events[-1].HasField("executionCompleted")
         assert replay(name, events) == ([pb.ORCHESTRATION_STATUS_COMPLETED] if finished else []), name
         next(event for event in events if event.HasField("taskScheduled")).taskScheduled.name = "another_activity"

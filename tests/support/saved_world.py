@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import sys
 from datetime import timedelta
 from decimal import Decimal
@@ -12,6 +13,7 @@ from durabletask.testing.in_memory_backend import OrchestrationInstance
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from agents_core import AgentApplication, Approval, clock
+from agents_dev.cloud.client import objects_in
 from agents_dev.testing import World, object_id
 from support.faulty_storage import contents
 
@@ -72,21 +74,34 @@ async def save(folder):
         await asyncio.sleep(0.2)
         await eve.say("queued")
         held.cancel()
-        saved = {
-            "records": {key: json.loads(text) for key, text in (await contents(world.host.memory)).items()},
-            "histories": {name: [*map(MessageToDict, one.history)] for name, one in world.engine.instances.items()},
-            "chats": {name: chat.activities for name, chat in world.cloud.directory.chats.items()},
-            "clock": clock.seconds(),
-        }
-        folder.mkdir()
-        for name, part in saved.items():
-            (folder / f"{name}.json").write_text(json.dumps(part, indent=1).replace(world.cloud.url, CHANNEL) + "\n")
+        await save_world(folder, world)
+
+
+async def save_world(folder, world):
+    """Writes one record, history or chat to a line."""
+    await world.settle()
+    stored = await contents(world.runtime.records.storage)
+    parts = {
+        "records": {key: json.loads(text) for key, text in stored.items()},
+        "histories": {name: [*map(MessageToDict, one.history)] for name, one in world.engine.instances.items()},
+        "chats": {name: chat.activities for name, chat in world.cloud.directory.chats.items()},
+    }
+    folder.mkdir()
+    (folder / "clock.json").write_text(f"{clock.seconds()}\n")
+    for name, part in parts.items():
+        for events in part.values() if name == "histories" else ():
+            for failure in objects_in(events):
+                failure.pop("stackTrace", None)  # it has the paths of whoever saves the sample
+        lines = [f"{json.dumps(key)}:{json.dumps(value, separators=(',', ':'))}" for key, value in part.items()]
+        text = "{\n" + ",\n".join(lines) + "\n}\n"
+        (folder / f"{name}.json").write_text(text.replace(world.cloud.url, CHANNEL))
 
 
 def read(folder, name, url=CHANNEL):
-    return json.loads(
-        (folder / f"{name}.json").read_text().replace(f'{CHANNEL}"', f'{url}"').replace(f"{CHANNEL}\\", f"{url}\\")
-    )
+    """Messages get ids that the running stand-in will not give out again."""
+    text = (folder / f"{name}.json").read_text()
+    text = re.sub(rf'{CHANNEL}(?=["\\])', url, text)
+    return json.loads(re.sub(r'(?<=")m\d+(?=["\\])', r"saved-\g<0>", text))
 
 
 def histories(folder):
@@ -96,16 +111,22 @@ def histories(folder):
     }
 
 
-async def restore(folder, world):
+async def restore(folder, world, only=""):
+    """With `only`, just the orchestrations whose ids start with it are resumed."""
     clock.offset += read(folder, "clock") - clock.seconds()
     for key, record in read(folder, "records", world.cloud.url).items():
-        await world.host.memory.write(key, json.dumps(record).encode(), None)
+        await world.runtime.records.storage.write(key, json.dumps(record).encode(), None)
+    directory = world.cloud.directory
     for name, activities in read(folder, "chats").items():
-        world.cloud.directory.chats[name].activities[:] = [one | {"id": f"saved-{one['id']}"} for one in activities]
+        if name.startswith("a:"):
+            chat = world.person(name.removeprefix("a:")).chat
+        else:
+            chat = directory.group_chat(name.removeprefix("19:").partition("@")[0])
+        chat.activities[:] = activities
     engine = world.engine
     with engine._lock:
         for name, events in histories(folder).items():
-            if not events[-1].HasField("executionCompleted"):
+            if name.startswith(only) and not events[-1].HasField("executionCompleted"):
                 _resume(engine, name, events)
 
 

@@ -1,6 +1,9 @@
 """Confirmations as format 1 stored them: in their conversation's ledger, with no request until they were answered."""
 
+from collections.abc import Callable, Mapping
+
 from pydantic import Field
+from pydantic_core import from_json, to_json
 
 from agents_core.app.context import Context, TurnContext, execution_of
 from agents_core.app.request import Request
@@ -17,8 +20,27 @@ STORED_CONFIRMATIONS = "confirmations"
 
 
 class _Stored(Versioned):
+    """A conversation's open confirmations, and the id of each one's card."""
+
     waiting: dict[str, RequestRecord] = Field(default_factory=dict)
     cards: dict[str, str] = Field(default_factory=dict)
+
+
+def stored_confirmations(kit_state: Mapping[str, str]) -> list[RequestRecord]:
+    """The requests that are waiting in a conversation's ledger."""
+    text = kit_state.get(STORED_CONFIRMATIONS, "{}")
+    return list(_Stored.parse(STORED_CONFIRMATIONS, text.encode()).waiting.values())
+
+
+def without_confirmations(kit_state: Mapping[str, str], is_dropped: Callable[[RequestRecord], bool]) -> dict[str, str]:
+    """A copy of a ledger's `kit_state`. The others stay as they were written, for an older worker to read."""
+    dropped = [request.id for request in stored_confirmations(kit_state) if is_dropped(request)]
+    if not dropped:
+        return dict(kit_state)
+    stored = from_json(kit_state[STORED_CONFIRMATIONS])
+    for request_id in dropped:
+        del stored["waiting"][request_id]
+    return {**kit_state, STORED_CONFIRMATIONS: to_json(stored).decode()}
 
 
 async def move_stored_confirmations(context: Context) -> list[str]:
@@ -40,7 +62,7 @@ async def move_stored_confirmations(context: Context) -> list[str]:
 
 
 async def answer_stored_card(context: TurnContext) -> None:
-    """A click on one of their cards."""
+    """Handles a click on a card that format 1 sent."""
     value = context.activity.value
     await move_stored_confirmations(context)
     verb = CONFIRM if dig(value, "confirmed") is True else DECLINE
