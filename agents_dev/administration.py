@@ -55,7 +55,8 @@ async def stored_runtime(app_file: Path | None) -> AsyncIterator[Runtime]:
 def _runtime_of(app_file: Path) -> Runtime:
     from agents_dev.host.functions import IndexedApp  # noqa: PLC0415
 
-    if not (app := IndexedApp(app_file).app):
+    app = IndexedApp(app_file).app
+    if not app:
         raise SettingsError("AK933", f"The app in {app_file} was not made by create_app. Leave out --app.")
     return runtime_of(app.runtime())
 
@@ -67,7 +68,8 @@ def _use_login(runtime: Runtime) -> None:
     http = runtime.http
     container = settings.storage_container
     account = settings.blob_account_name and f"https://{settings.blob_account_name}.blob.core.windows.net"
-    blob_url, cosmos_url = settings.blob_service_uri or account, settings.cosmos_endpoint
+    blob_url = settings.blob_service_uri or account
+    cosmos_url = settings.cosmos_endpoint
     if isinstance(store, BlobStorage) and blob_url and not settings.blob_connection_string:
         runtime.records = Records(BlobStorage.from_identity(http, blob_url, container, AzureLogin()))
     elif isinstance(store, CosmosStorage) and cosmos_url and not settings.cosmos_connection_string:

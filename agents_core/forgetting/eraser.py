@@ -4,12 +4,13 @@ import asyncio
 import itertools
 import re
 from collections.abc import Awaitable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from agents_core.app.context import Context, execution_of
 from agents_core.app.execution import Execution
 from agents_core.auth.identities import other_identity
-from agents_core.errors import DefinitionError, StateError
+from agents_core.errors import DefinitionError, StateError, Unavailable
 from agents_core.forgetting import ledgers
 from agents_core.forgetting.requests import empty_request
 from agents_core.forgetting.traces import AGUI, TEAMS, Id, Scanner, Subject, Trace, namespace_of
@@ -24,6 +25,7 @@ from agents_core.storage.owner import Owner
 from agents_core.storage.records import Record
 from agents_core.turns.parked import ParkedTurn
 from agents_core.turns.runtime import Runtime, runtime_of
+from agents_core.turns.waits import nudge
 
 _GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _AT_ONCE = 16
@@ -60,27 +62,39 @@ async def forget(
         conversation: A conversation's id.
         channel: Where those ids belong. It defaults to the context's, or to Teams.
         ballots: Also delete the audit trail of their requests.
+
+    Raises:
+        DefinitionError: Nobody was named, or an id was empty (AK610).
     """
-    names = [user.id or user.object_id if isinstance(user, Principal) else user, conversation]
-    if names == [None, None] or any(name is not None and not name.strip() for name in names):
+    user_name = (user.id or user.object_id) if isinstance(user, Principal) else user
+    names = [name for name in (user_name, conversation) if name is not None]
+    if not names or not all(name.strip() for name in names):
         raise DefinitionError("AK610", "Nothing was deleted. Name the user, or the conversation, to forget.")
     execution = execution_of(source) if isinstance(source, Context) else None
     here = execution.principal if execution and not channel else Principal(channel=channel.strip() or "msteams")
-    id_namespace = namespace_of(here.channel, here.caller)
+    subject = _subject(user, conversation, namespace_of(here.channel, here.caller))
+    return await _Eraser(runtime_of(source), execution, subject, ballots).run()
+
+
+def _subject(user: Principal | str | None, conversation: str | None, id_namespace: str) -> Subject:
     subject = Subject()
     if isinstance(user, Principal):
-        subject.users |= {Id(user.id_namespace, user.id)} if user.id else set()
-        subject.object_ids |= {user.object_id} - {""}
+        if user.id:
+            subject.users.add(Id(user.id_namespace, user.id))
+        if user.object_id:
+            subject.object_ids.add(user.object_id)
     elif user and id_namespace in (TEAMS, AGUI) and _GUID.fullmatch(user.strip()):
         subject.object_ids.add(user.strip().lower())
     elif user:
         subject.users.add(Id(id_namespace, user.strip()))
     if conversation:
         subject.conversations.add(Id(id_namespace, conversation.strip()))
-    return await _Eraser(runtime_of(source), execution, subject, ballots).run()
+    return subject
 
 
 class _Eraser:
+    """One call of `forget`."""
+
     def __init__(self, runtime: Runtime, execution: Execution | None, subject: Subject, ballots: bool) -> None:
         self._runtime = runtime
         self._records = runtime.records
@@ -94,8 +108,11 @@ class _Eraser:
     async def run(self) -> Forgotten:
         traces = await self._scanner.scan()
         self._subject.learn([*traces, *self._own_trace()])
+        if self._execution and any(map(self._subject.owns, self._own_trace())):
+            self._execution.names_owner = False
         await self._remove_all(traces, (ParkedTurn, Waiter))  # or they would run, and write state
         await self._empty_ledgers()
+        await self._drop_unstarted(traces)
         traces += await self._scanner.scan()  # that waited for turns under way, which may have stored more
         traces = [trace for trace in traces if trace.kind is not Ledger]
         for kinds in ((ParkedTurn, Waiter), (RequestRecord,), (Record,)):
@@ -114,9 +131,11 @@ class _Eraser:
             if trace.named_people & subject.object_ids:
                 kept[trace.key] = "It is the audit trail of someone else's request, and names the user."
         unowned = {key.partition("/")[0] for key in self._scanner.unowned - set(self._result.removed)}
-        if "user" in unowned and subject.object_ids and not any(user.id_namespace == TEAMS for user in subject.users):
+        knows_teams_id = any(user.id_namespace == TEAMS for user in subject.users)
+        knows_a_chat = any(conversation.id_namespace != AGUI for conversation in subject.conversations)
+        if "user" in unowned and subject.object_ids and not knows_teams_id:
             kept["user/"] = "Some user state does not say whose it is. If it may be theirs, give their Teams id."
-        if "conversation" in unowned and subject.users and not subject.conversations:
+        if "conversation" in unowned and subject.users and not knows_a_chat:
             kept["conversation/"] = "Some chats do not say whose they are. If one may be theirs, give its id."
         kept |= self._scanner.unreadable
 
@@ -138,13 +157,19 @@ class _Eraser:
             folders.add(stateless_key(*conversation, "").removesuffix("/"))
         folders |= main_keys
         keys = main_keys | {key for key in (*self._scanner.keys, *self._held) if key.rpartition("/")[0] in folders}
+        held = sorted(keys & self._held.keys())
+        if self._execution and held:
+            ledgers.empty_held(self._runtime, self._execution, held)
+            self._result.removed += held
         for key in sorted(keys):
-            if self._execution and key in self._held:
-                ledgers.empty_held(self._runtime, self._execution, key)
-                self._result.removed.append(key)
-            elif not self._is_own(key):
+            if key not in held and not self._is_own(key):
                 await self._attempt(key, ledgers.empty(self._runtime, key))
             self._scanner.unreadable.pop(key, None)
+
+    async def _drop_unstarted(self, traces: list[Trace]) -> None:
+        keys = {trace.key for trace in traces if trace.is_unstarted and self._subject.owns(trace)}
+        for key in sorted(keys.difference(self._result.removed, self._result.unfinished)):
+            await self._attempt(key, ledgers.drop_unstarted(self._runtime, self._execution, key, self._subject))
 
     def _is_own(self, key: str) -> bool:
         """Whether it carries the very turn that is forgetting."""
@@ -165,9 +190,8 @@ class _Eraser:
             await self._empty_request(name.partition("-")[0])  # which moves the ballot into its request first
         elif trace.kind is ParkedTurn:
             await self._spend(name)
-        if trace.kind is Waiter:
-            async with ledgers.hold(self._runtime, lock_key(name)):
-                await self._remove_waiter(name)
+        elif trace.kind is Waiter:
+            await self._remove_waiter(name)
         await self._records.storage.delete(trace.key)
         return True
 
@@ -180,10 +204,13 @@ class _Eraser:
         return emptied.changed
 
     async def _remove_waiter(self, name: str) -> None:
-        waiter = await self._records.get(Waiter, name)
-        if waiter:
-            await self._records.delete(Waiter, name)
-            await waiter.as_wait(self._runtime, name).leave()
+        async with ledgers.hold(self._runtime, lock_key(name)):
+            waiter = await self._records.get(Waiter, name)
+            if waiter:
+                await self._records.delete(Waiter, name)
+                await waiter.as_wait(self._runtime, name).leave()
+        with suppress(Unavailable):  # its next timer does the same
+            await nudge(self._runtime.waits, name)
 
     async def _spend(self, delivery: str) -> None:
         """Lets a parked turn finish if it has begun. Otherwise it is marked as done, and so never begins."""

@@ -1,22 +1,28 @@
 """Empties ledgers. Each keeps its list of deliveries, which are hashes, so that a redelivery runs nothing."""
 
+import logging
 import secrets
-from contextlib import suppress
 
 from agents_core import clock
 from agents_core.app.execution import Execution
 from agents_core.errors import StateError, Unavailable
-from agents_core.storage.heartbeat import LEASE_SECONDS
+from agents_core.forgetting.traces import Subject, record_in
+from agents_core.requests.questions.format_1 import without_confirmations
+from agents_core.storage.heartbeat import LEASE_SECONDS, Busy
 from agents_core.storage.leases import Lease
 from agents_core.storage.ledger import Ledger
 from agents_core.turns.runtime import Runtime
 
 WAIT_SECONDS = LEASE_SECONDS + 5  # longer than the lease of a process that died
+_LONGEST_TURN_SECONDS = 3600
 _NAMES_NOBODY = {"lease", "leased_for", "leased_until", "deliveries", "user_commits", "per_identity"}
 
+logger = logging.getLogger(__name__)
 
-def hold(runtime: Runtime, key: str, delivery: str = "") -> Lease:
-    return runtime.leases.hold(key, delivery or secrets.token_hex(16), clock.monotonic() + WAIT_SECONDS)
+
+def hold(runtime: Runtime, key: str, delivery: str = "", seconds: float = WAIT_SECONDS) -> Lease:
+    """A lease that is waited for. Entering it raises `Busy` after `seconds`."""
+    return runtime.leases.hold(key, delivery or secrets.token_hex(16), clock.monotonic() + seconds)
 
 
 async def empty(runtime: Runtime, key: str) -> bool:
@@ -29,9 +35,13 @@ async def empty(runtime: Runtime, key: str) -> bool:
     if not ledger or not (ledger.lease or _holds_data(ledger)):
         return False
     async with hold(runtime, key) as lease:
-        lease.ledger = Ledger(**lease.ledger.model_dump(include=_NAMES_NOBODY))
-        await lease.release({})
+        _blank(lease)
+        await lease.commit({})  # a ledger that lists a delivery is never imported over
     return True
+
+
+def _blank(lease: Lease) -> None:
+    lease.ledger = Ledger(**lease.ledger.model_dump(include=_NAMES_NOBODY))
 
 
 def _holds_data(ledger: Ledger) -> bool:
@@ -39,20 +49,49 @@ def _holds_data(ledger: Ledger) -> bool:
     return bool(ledger.has_state or ledger.prepared or ledger.answers or ledger.outbox or ledger.owner or extra)
 
 
-def empty_held(runtime: Runtime, execution: Execution, key: str) -> None:
-    """A turn cannot wait for its own lease, so the emptying commits with it."""
-    scope = execution.held_keys[key]
-    delattr(execution.state, scope)
+async def drop_unstarted(runtime: Runtime, execution: Execution | None, key: str, subject: Subject) -> bool:
+    """Takes the subject's work out of a ledger that stays, such as a group's, before it can start."""
+    if execution and key in execution.held_keys:
+        execution.kit_state = without_confirmations(execution.kit_state, subject.owns_record)
+        if any(subject.owns_record(record_in(job)) for job in execution.unstarted):
+            raise Busy  # the turn that is forgetting will start it
+        return True
+    async with hold(runtime, key) as lease:
+        outbox = [job for job in lease.ledger.outbox if not subject.owns_record(record_in(job))]
+        kit_state = without_confirmations(lease.ledger.kit_state, subject.owns_record)
+        await lease.release({"outbox": outbox, "kit_state": kit_state})
+    return True
+
+
+def empty_held(runtime: Runtime, execution: Execution, keys: list[str]) -> None:
+    """A turn cannot wait for its own leases, so the emptying commits with it, or else is done right after it."""
+    key_of = {scope: key for key, scope in execution.held_keys.items()}
+    for key in keys:
+        delattr(execution.state, execution.held_keys[key])
+    if key_of["conversation"] in keys:
+        # All but the receipts of earlier calls in this turn.
+        execution.kit_state = {name: text for name, text in execution.kit_state.items() if text == execution.delivery}
     execution.names_owner = False
-    if scope == "conversation":
-        execution.kit_state.clear()
-        runtime.spawn(_drop_answers(runtime, key, execution.delivery))
+    receipt = f"forgotten {secrets.token_hex(4)}"
+    execution.kit_state[receipt] = execution.delivery
+    runtime.spawn(_finish_emptying(runtime, key_of["conversation"], keys, receipt, execution.delivery))
 
 
-async def _drop_answers(runtime: Runtime, key: str, keep: str) -> None:
-    """Next in line after the turn. If it fails, they go with the first turn after they expire."""
-    with suppress(Unavailable):
-        async with hold(runtime, key) as lease:
-            await lease.release(
-                {"answers": {name: text for name, text in lease.ledger.answers.items() if name == keep}}
-            )
+async def _finish_emptying(runtime: Runtime, conversation: str, keys: list[str], receipt: str, delivery: str) -> None:
+    """Next in line after the turn. The receipt is missing if its handler raised, and so saved nothing."""
+    try:
+        async with hold(runtime, conversation, seconds=_LONGEST_TURN_SECONDS) as lease:
+            was_saved = receipt in lease.ledger.kit_state
+            for key in set(keys) - {conversation}:
+                ledger = await runtime.records.get(Ledger, key)
+                if not (was_saved and ledger and (ledger.has_state or ledger.prepared)):
+                    await empty(runtime, key)
+            answers = lease.ledger.answers
+            if conversation in keys:
+                answers = {name: text for name, text in answers.items() if name == delivery}
+                if not was_saved:
+                    _blank(lease)
+            kit_state = {name: text for name, text in lease.ledger.kit_state.items() if name != receipt}
+            await lease.release({"answers": answers, "kit_state": kit_state})
+    except Unavailable as error:
+        logger.warning("Some state may have outlived the turn that forgot it. Forget again. %s", error)

@@ -9,6 +9,7 @@ from agents_core.app.request import Outcome
 from agents_core.errors import Unavailable
 from agents_core.forgetting.ledgers import WAIT_SECONDS
 from agents_core.requests.approvals.index import delete_keys
+from agents_core.requests.format_1 import UpgradeBlocked
 from agents_core.requests.mailbox import Mailbox
 from agents_core.requests.record import RequestRecord
 from agents_core.requests.run import Run
@@ -20,6 +21,8 @@ from agents_core.turns.waits import nudge
 
 
 class Emptied(NamedTuple):
+    """What became of one request."""
+
     changed: bool = False
     cancelled: bool = False
     kept_audit: bool = False
@@ -32,17 +35,18 @@ async def empty_request(runtime: Runtime, request_id: str, *, with_audit: bool) 
     """
     deadline = clock.monotonic() + WAIT_SECONDS
     while True:
-        found = await read_for_change(runtime, request_id)
-        if found is None:
-            return Emptied()
-        if found[0].status == "running":
-            raise Busy
         try:
+            found = await read_for_change(runtime, request_id)
+            if found is None:
+                return Emptied()
+            if found[0].status == "running":
+                break
             return await _empty(Run(runtime, found), with_audit=with_audit)
-        except Busy:
+        except (Busy, UpgradeBlocked):
             if clock.monotonic() > deadline:
-                raise
+                break
         await clock.sleep(0.1)
+    raise Busy
 
 
 async def _empty(run: Run, *, with_audit: bool) -> Emptied:

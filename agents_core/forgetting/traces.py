@@ -13,10 +13,11 @@ import agents_core.proactive.references
 import agents_core.triggers.sweep  # noqa: F401
 from agents_core.errors import StateError
 from agents_core.requests.format_1 import StoredBallot
+from agents_core.requests.questions.format_1 import stored_confirmations
 from agents_core.requests.record import RequestRecord
 from agents_core.schema.activity import base_channel
 from agents_core.schema.principal import Principal
-from agents_core.storage.ledger import LOCKS, Ledger
+from agents_core.storage.ledger import LOCKS, Job, Ledger
 from agents_core.storage.owner import Owner
 from agents_core.storage.records import Mark, NewerRecord, Record, Records, record_types
 
@@ -24,7 +25,7 @@ _AT_ONCE = 32
 
 
 class Id(NamedTuple):
-    """A user's or a conversation's."""
+    """The id of a user or a conversation, with the namespace in which it is unique."""
 
     id_namespace: str
     id: str
@@ -46,6 +47,8 @@ class Trace(NamedTuple):
     owner: Owner
     named_people: frozenset[str] = frozenset()
     """The object ids of others whom its audit trail names."""
+    is_unstarted: bool = False
+    """The owner is not the ledger's, but that of work which is waiting in it."""
 
     @property
     def user(self) -> Id:
@@ -70,6 +73,9 @@ class Subject:
     def owns(self, trace: Trace) -> bool:
         return self.is_user_of(trace) or trace.conversation in self.conversations
 
+    def owns_record(self, record: Record) -> bool:
+        return any(self.owns(Trace("", type(record), owner)) for owner in record.owners())
+
     def learn(self, traces: list[Trace]) -> None:
         """Adds the user's other ids, and their own chats with the agent."""
         self.object_ids |= {trace.owner.object_id for trace in filter(self.is_user_of, traces)} - {""}
@@ -89,7 +95,7 @@ class Scanner:
         self.unreadable: dict[str, str] = {}
         """What could not be looked into, and why."""
         self.unowned: set[str] = set()
-        """The keys of ledgers that have state and do not say whose."""
+        """The keys of ledgers that were imported, or written by format 1, and do not say whose state they have."""
         self._records = records
 
     async def scan(self) -> list[Trace]:
@@ -111,18 +117,31 @@ class Scanner:
             return []
         try:
             record = kind.parse(key, stored.data)
-            owners = record.owners()
+            traces = [Trace(key, kind, owner, _named_people(record)) for owner in record.owners()]
+            if isinstance(record, Ledger):
+                traces += [Trace(key, kind, owner, is_unstarted=True) for owner in _owners_of_unstarted(record)]
         except (StateError, NewerRecord, ValueError):
             self.unreadable[key] = "It is damaged, or from a later release, so whose it is cannot be told."
             return []
-        if isinstance(record, Ledger) and not owners and record.has_state:
+        if isinstance(record, Ledger) and record.has_state and not (record.owner or record.per_identity):
             self.unowned.add(key)
-        return [Trace(key, kind, owner, _named_people(record)) for owner in owners]
+        return traces
 
 
 def kind_of(key: str) -> type[Record] | None:
-    first, second, *_ = [*key.split("/"), ""]
-    return record_types.get(f"{first}/{second}/") or record_types.get(f"{first}/")
+    """The kind of record whose folder fits the key best."""
+    folder = max((folder for folder in record_types if key.startswith(folder)), key=len, default="")
+    return record_types.get(folder)
+
+
+def record_in(job: Job) -> Record:
+    """The record that launching the job would store."""
+    return (kind_of(job.key) or Mark).parse(job.key, job.record.encode())
+
+
+def _owners_of_unstarted(ledger: Ledger) -> list[Owner]:
+    records = [*map(record_in, ledger.outbox), *stored_confirmations(ledger.kit_state)]
+    return [owner for record in records for owner in record.owners()]
 
 
 def _named_people(record: Record) -> frozenset[str]:

@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--channel", default="msteams", help="where those ids belong (default msteams)")
     parser.add_argument("--ballots", action="store_true", help="delete the audit trail of their requests too")
     parser.add_argument("--json", action="store_true", help="print the whole report as JSON")
-    add_app_option(parser, "a store of its own")
+    add_app_option(parser, "a store, or kinds of record, of its own")
 
 
 async def run(args: argparse.Namespace) -> int:

@@ -23,7 +23,7 @@ from agents_dev.moving.sources import SdkRecord, blob_records, cosmos_records
 from agents_dev.terminal import printable
 
 SECRET = "AGENTS_IMPORT_CONNECTION_STRING"  # noqa: S105 - the name of one
-_PATIENCE: dict[str, Any] = {"initial_backoff": 0.5, "increment_base": 1.2}  # the default starts at 15 s
+_RETRY_PAUSES: dict[str, Any] = {"initial_backoff": 0.5, "increment_base": 1.2}  # the default starts at 15 s
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +36,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 async def run(args: argparse.Namespace) -> int:
     """1 if any data was left behind."""
-    counts, progress = Counter[str](), _Progress()
+    counts = Counter[str]()
+    progress = _Progress()
     async with stored_runtime(args.app) as runtime, AsyncExitStack() as stack:
         if args.dry_run:
             runtime.records = Records(Rehearsal(runtime.records.storage))
@@ -53,6 +54,8 @@ async def run(args: argparse.Namespace) -> int:
 
 
 class _Progress:
+    """A line on standard error, at most every two seconds."""
+
     def __init__(self) -> None:
         self._shown = 0.0
 
@@ -74,7 +77,8 @@ async def _list(source: AsyncIterator[SdkRecord], container: str, progress: _Pro
 
 
 async def _open(args: argparse.Namespace, stack: AsyncExitStack) -> AsyncIterator[SdkRecord]:
-    url, secret = (args.url or "").strip(), os.environ.get(SECRET, "").strip()
+    url = (args.url or "").strip()
+    secret = os.environ.get(SECRET, "").strip()
     database, _, container = args.container.strip().rpartition("/")
     if not (url.lower().startswith("https://") if url else secret):
         raise SettingsError("AK934", f"Name the Agents SDK's account: set {SECRET}, or give an https --url.")
@@ -83,9 +87,9 @@ async def _open(args: argparse.Namespace, stack: AsyncExitStack) -> AsyncIterato
     try:
         if args.kind == "blob":
             blobs = (
-                ContainerClient(url, container, AzureLogin(), **_PATIENCE)
+                ContainerClient(url, container, AzureLogin(), **_RETRY_PAUSES)
                 if url
-                else ContainerClient.from_connection_string(secret, container, **_PATIENCE)
+                else ContainerClient.from_connection_string(secret, container, **_RETRY_PAUSES)
             )
             stack.push_async_callback(blobs.close)
             return blob_records(blobs)

@@ -38,6 +38,8 @@ class Result(NamedTuple):
 
 
 class _Imported(Ledger):
+    """A ledger, with the time at which the SDK wrote its state."""
+
     sdk_written: float = 0
 
 
@@ -45,7 +47,8 @@ class Rehearsal:
     """A store that answers as the real one would, and changes nothing."""
 
     def __init__(self, storage: Storage) -> None:
-        self.read, self.list = storage.read, storage.list
+        self.read = storage.read
+        self.list = storage.list
 
     async def write(self, key: str, data: bytes, etag: str | None) -> str:  # noqa: ARG002
         stored = await self.read(key)
@@ -61,7 +64,8 @@ async def import_records(runtime: Runtime, records: Iterable[SdkRecord]) -> Asyn
     """Yields one result for each record. A store that fails raises `Unavailable`; running again carries on."""
     groups: defaultdict[str, list[SdkRecord]] = defaultdict(list)
     for record in records:
-        if target := _target(record.key):
+        target = _target(record.key)
+        if target:
             groups[target].append(record)
         elif record.key.startswith(("auth/", "auth:")):
             yield Result(record.key, "ignored", "A sign-in under way. Tokens stay in the token service.")
@@ -79,7 +83,8 @@ async def import_records(runtime: Runtime, records: Iterable[SdkRecord]) -> Asyn
 def _target(key: str) -> str | None:
     if key.startswith(_REFERENCE):
         return key
-    if not (found := _STATE_KEY.fullmatch(key)):
+    found = _STATE_KEY.fullmatch(key)
+    if not found:
         return None
     id_namespace = Principal(channel=base_channel(found[1])).id_namespace
     return (conversation_key if found[2] == "conversations" else user_key)(id_namespace, found[3])
@@ -87,14 +92,18 @@ def _target(key: str) -> str | None:
 
 async def _import_group(runtime: Runtime, target: str, group: list[SdkRecord]) -> list[Result]:
     """Records of one channel's sub-channels are merged. Where they disagree, the one written last wins."""
-    results, merged, read = list[Result](), dict[str, object](), list[tuple[SdkRecord, list[str]]]()
+    results: list[Result] = []
+    merged: Json = {}
+    read: list[tuple[SdkRecord, list[str]]] = []
     for record in sorted(group, key=lambda one: (-one.written, len(one.key), one.key)):
         try:
             value = await _load(record)
         except ValueError as error:
             results.append(Result(record.key, "skipped", f"It cannot be read: {error}."))
         else:
-            read.append((record, [name for name, item in value.items() if merged.setdefault(name, item) != item]))
+            merged = value | merged
+            lost = [name for name, item in value.items() if merged[name] != item]
+            read.append((record, lost))
     if not read:
         return results
     try:
@@ -120,7 +129,8 @@ async def _load(record: SdkRecord) -> Json:
 
 
 async def _save_state(runtime: Runtime, key: str, value: Json, written: float) -> Status:
-    state, agent = to_json(value), runtime.agent
+    state = to_json(value)
+    agent = runtime.agent
     ledger, etag = await runtime.records.read(_Imported, key) or (_Imported(state=""), None)
     if ledger.state.encode() == state:
         return "unchanged"
@@ -131,7 +141,8 @@ async def _save_state(runtime: Runtime, key: str, value: Json, written: float) -
         raise AgentsError("AK600", "A later copy of it has been imported.")
     if len(state) > MAX_STATE_BYTES:
         raise AgentsError("AK601", f"It is {len(state):,} bytes and the limit is {MAX_STATE_BYTES:,}.")
-    if shape := agent.user_shape if key.startswith("user/") else agent.conversation_shape:
+    shape = agent.user_shape if key.startswith("user/") else agent.conversation_shape
+    if shape:
         shape.load(state.decode())
     try:
         await runtime.records.write(key, _Imported(state=state.decode(), sdk_written=written), etag)

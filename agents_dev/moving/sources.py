@@ -15,6 +15,8 @@ MAX_BLOB_BYTES = 4_000_000
 
 
 class SdkRecord(NamedTuple):
+    """One record in the Agents SDK's store, not yet read."""
+
     key: str
     written: float
     """In epoch seconds."""

@@ -2,19 +2,27 @@
 
 import asyncio
 import json
+import subprocess
+import sys
 from datetime import timedelta
 
 import pytest
+from support.clockwork import with_time_passing
 from support.command import command
+from support.faulty_storage import FaultyStorage
 from support.workers import until
 
 from agents_core import ActionContext, AgentApplication, AgentsError, Approval, listed_in
-from agents_core.forgetting import forget, ledgers
-from agents_core.forgetting.traces import keys_under
+from agents_core.forgetting import forget
 from agents_core.messages.transcripts import TranscriptLoggerMiddleware
 from agents_core.proactive import keep_references
 from agents_core.storage.ledger import Job, Ledger, conversation_key
+from agents_core.storage.owner import Owner
+from agents_core.storage.records import Record, record_types
+from agents_core.turns.outbox import launch
 from orchestrations import create_app
+
+SECOND_BOT = {"id": "ledger", "role": "agenticUser", "agenticAppId": "app", "agenticUserId": "user", "tenantId": "t"}
 
 
 class App:
@@ -77,7 +85,7 @@ async def world(serve, app):
 
 async def everything(world):
     storage = world.runtime.records.storage
-    keys = [key async for key in keys_under(storage, "")]
+    keys = [key async for key in world.runtime.records.keys("")]
     return "\n".join([f"{key} {stored.data.decode()}" for key in keys if (stored := await storage.read(key))])
 
 
@@ -100,8 +108,9 @@ async def test_nothing_of_a_user_is_left_and_others_lose_nothing(serve, app, req
     result = await forget(world.runtime, user=dana.id.upper())
     await world.settle()
     assert (len(result.cancelled), result.unfinished) == (1, {})
-    assert [key.split("/")[0] for key in result.kept] == ["ballot", "ballot"]
-    assert {line.split("/")[0] for line in (await everything(world)).splitlines() if "secret" in line} == {"ballot"}
+    assert [key.split("/")[0] for key in result.kept] == ["request", "request"]
+    assert {line.split("/")[0] for line in (await everything(world)).splitlines() if "secret" in line} == {"request"}
+    assert "Refunded" not in await everything(world)
     assert [one["status"] for one in (await ana.api("GET", "approvals")).body["items"]] == ["cancelled", "approved"]
     assert "Cancelled" in ana.last_reply
 
@@ -110,7 +119,7 @@ async def test_nothing_of_a_user_is_left_and_others_lose_nothing(serve, app, req
     await world.settle()
     left = await everything(world)
     assert [word for word in ("secret", "dana", dana.id) if word in left.lower()] == []
-    assert left.count("\nindex/") == 15  # of Eve's two ballots, one of them open, on five shelves
+    assert left.count("\nindex/") == 11  # Eve's two ballots in five lists each, and one of them as open
     await dana.sign_in("graph")
     await eve.sign_in()
     assert eve.last_reply == "Resumed me other"
@@ -127,13 +136,13 @@ async def test_neither_a_redelivery_nor_another_workers_cache_brings_anything_ba
     for activity in activities:
         await other.deliver(activity)
     await world.person("ana").approve()
-    [key] = [key async for key in keys_under(world.runtime.records.storage, "request/")]
+    [key] = [key async for key in world.runtime.records.keys("request/")]
     record = (await world.runtime.records.storage.read(key)).data.decode()
     await forget(world.runtime, user=dana.member.id, ballots=True)
 
     for activity in activities:
         assert (await other.deliver(activity)).status == (await world.deliver(activity)).status == 202
-    await other.runtime.launch([Job(orchestration="action", id=key.split("/")[1], key=key, record=record)])
+    await launch(other.runtime, [Job(orchestration="action", id=key.split("/")[1], key=key, record=record)])
     await other.deliver(dana.activity("new"))
     assert (dana.last_reply, app.paid) == ('[["new"], ["new"]]', ["secret"])
     assert "secret" not in await everything(world)
@@ -198,15 +207,15 @@ async def test_a_running_turn_is_waited_for(world, app, text):
     assert len(app.started) == 1
 
 
-async def test_a_running_action_and_a_held_lease_are_reported(world, app, monkeypatch):
-    monkeypatch.setattr(ledgers, "WAIT_SECONDS", 0.05)
+async def test_a_running_action_and_a_held_lease_are_reported(world, app):
     dana = world.person("dana")
     await dana.say("refund secret")
     app.gate.clear()
     work = asyncio.gather(world.person("ana").approve(), dana.say("secret"))
     await until(lambda: len(app.started) == 2)
-    result = await forget(world.runtime, user=dana.id, ballots=True)
-    assert sorted(key.split("/")[0] for key in result.unfinished) == ["ballot", "conversation", "request", "user"]
+    result = await with_time_passing(world, forget(world.runtime, user=dana.id, ballots=True))
+    kinds = sorted(key.removeprefix("temp/").split("/")[0] for key in result.unfinished)
+    assert kinds == ["conversation", "request", "turn", "user"]  # so slow a turn has been parked too
     app.gate.set()
     await work
     assert app.paid == ["secret"]
@@ -217,18 +226,31 @@ async def test_a_running_action_and_a_held_lease_are_reported(world, app, monkey
 async def test_what_stays_is_reported_and_lookalikes_are_left(world):
     dana, ana, storage = world.person("dana"), world.person("ana"), world.runtime.records.storage
     await dana.say("refund 1")
+
+    def reference(channel):
+        user = {"id": "29:ana", "aadObjectId": ana.id}
+        return {"channelId": channel, "serviceUrl": "", "user": user, "bot": {"id": "b"}, "conversation": {"id": "c"}}
+
+    def line(channel):
+        activity = {"type": "message", "from": reference(channel)["user"], "recipient": {"id": "b"}}
+        return {"activity_json": json.dumps(activity | {"channelId": channel, "conversation": {"id": "c"}})}
+
+    in_browser = {"channel": "agui", "id": ana.id, "object_id": ana.id}
+    through_an_agent = {"channel": "msteams", "id": "29:ana", "caller": "another-agent"}
     records = {
-        "thread/a": {"principal": {"channel": "agui", "id": ana.id, "object_id": ana.id}},
-        "transcript/b/1": {"reference": {"channelId": "msteams", "user": {"id": "29:ana", "aadObjectId": ana.id}}},
-        "temp/c": {"reference": {"channelId": "webchat", "user": {"id": "29:ana", "aadObjectId": ana.id}}},
-        "temp/d": {"principal": {"channel": "msteams", "id": "29:ana", "caller": "another-agent"}},
+        "thread/a": {"principal": in_browser, "reference": reference("agui")},
+        "transcript/b/1": line("msteams"),
+        "transcript/c/1": line("webchat"),
+        "temp/sign-in/d": {"principal": through_an_agent},
+        "user/unowned": {"state": '{"n": 1}'},
+        "unknown/e": {},
     }
     for key, record in records.items():
         await storage.write(key, json.dumps(record).encode(), None)
-    await storage.write("temp/damaged", b"{", None)
+    await storage.write("thread/damaged", b"{", None)
     result = await forget(world.runtime, user="29:ana", ballots=True)
     assert sorted(result.removed) == ["thread/a", "transcript/b/1"]
-    assert sorted(key.split("/")[0] for key in result.kept) == ["ballot", "temp"]
+    assert sorted(key.split("/")[0] for key in result.kept) == ["request", "thread", "unknown"]
     assert "Teams id" in (await forget(world.runtime, user=world.person("zed").id)).kept["user/"]
     for nobody in ({}, {"user": " "}, {"user": "29:dana", "conversation": ""}):
         with pytest.raises(AgentsError, match="AK610"):
@@ -243,7 +265,7 @@ async def test_the_command_works_without_the_engine(serve, app, blob_settings, c
     dana, ana = world.people("dana", "ana")
     await leave_traces(world, dana, "secret")
     status, output, _ = await command(capsys, "forget", "--user", "29:dana")
-    assert (status, output.count("kept: ballot/"), "1 cancelled" in output) == (0, 2, True)
+    assert (status, output.count("kept: request/"), "1 cancelled" in output) == (0, 2, True)
     await ana.approve()
     report = json.loads((await command(capsys, "forget", "--user", dana.id, "--ballots", "--json"))[1])
     assert len(report["removed"]) == 2
@@ -251,3 +273,148 @@ async def test_the_command_works_without_the_engine(serve, app, blob_settings, c
     assert (app.paid, "secret" in await everything(world)) == (["secret"], False)
     assert (await world.runtime.records.get(Ledger, conversation_key(":msteams", dana.chat.id))).deliveries
     assert "Nothing was found" in (await command(capsys, "forget", "--user", "29:dana"))[1]
+
+
+def note_keeper():
+    """An agent that keeps nothing but state."""
+    agent = AgentApplication(user=dict)
+
+    @agent.message(r"^forget (\S+)( and fail| and opt out)?$")
+    async def forget_somebody(context):
+        result = await forget(context, user=context.match[1])
+        await context.send_activity(f"kept {len(result.kept)}")
+        if context.match[2] == " and fail":
+            raise ValueError("A fault after forgetting.")
+        if context.match[2]:
+            context.state.user["notes"] = ["opted out"]
+
+    @agent.message()
+    async def note(context):
+        for scope in (context.state.conversation, context.state.user):
+            scope.setdefault("notes", []).append(context.activity.text)
+        await context.send_activity(json.dumps([context.state.conversation["notes"], context.state.user["notes"]]))
+
+    return agent
+
+
+@pytest.mark.parametrize("asked_from", ["the command", "another's chat", "their own chat", "a group"])
+@pytest.mark.parametrize("known_by", ["Teams id", "object id"])
+async def test_an_agent_that_keeps_only_state_forgets_a_users_own_chats(
+    serve, request, capsys, tmp_path, monkeypatch, asked_from, known_by
+):
+    monkeypatch.chdir(tmp_path)
+    settings = request.getfixturevalue("blob_settings") if asked_from == "the command" else {}
+    world = await serve(note_keeper(), settings=settings)
+    dana, eve = world.people("dana", "eve")
+    bots = [{}, {"recipient": SECOND_BOT}]
+    for bot in bots:
+        await dana.say("secret", **bot)
+    await eve.say("other")
+    name = dana.member.id if known_by == "Teams id" else dana.id
+
+    if asked_from == "the command":
+        status, output, _ = await command(capsys, "forget", "--user", name)
+        assert (status, output) == (0, "4 removed, 0 cancelled, 0 kept, 0 unfinished.\n")
+    else:
+        asker = {"another's chat": eve, "their own chat": dana, "a group": dana.in_group()}[asked_from]
+        await asker.say(f"forget {name}")
+        assert asker.last_reply == "kept 0"
+
+    left = await everything(world)
+    assert [word for word in ("secret", "dana", dana.id) if word in left.lower()] == []
+    for bot in bots:
+        await dana.say("new", **bot)
+        assert dana.last_reply == '[["new"], ["new"]]'
+    await eve.say("more")
+    assert eve.last_reply == '[["other", "more"], ["other", "more"]]'
+
+
+@pytest.mark.parametrize(("then", "left"), [("fail", []), ("opt out", ["opted out"])])
+async def test_a_handlers_own_state_goes_whatever_it_does_next(serve, then, left):
+    world = await serve(note_keeper(), raise_errors=False)
+    dana = world.person("dana")
+    await dana.say("secret")
+    await dana.say(f"forget {dana.id} and {then}")
+    await dana.say("new")
+    assert json.loads(dana.last_reply) == [["new"], [*left, "new"]]
+    assert "forgotten" not in await everything(world)
+
+
+async def test_a_request_that_a_group_committed_and_never_started_is_forgotten(serve, app):
+    storage = FaultyStorage()
+    world = await serve(create_app(app.agent, storage=storage))
+    dana, eve = (person.in_group() for person in world.people("dana", "eve"))
+    storage.on_write = lambda key, data: "lost" if key.startswith("request/") else None
+    await dana.say("refund secret")
+    await eve.say("refund other")
+    await world.restart()
+    storage.on_write = lambda key, data: None
+    assert not (await forget(world.runtime, user=dana.id)).unfinished
+    await world.advance(minutes=5)
+    assert "secret" not in await everything(world)
+    assert ["other" in reply for reply in world.person("ana").replies] == [True]
+
+
+@pytest.fixture
+def own_record_types():
+    """Kinds of record that a test defines do not outlive it."""
+    before = dict(record_types)
+    yield
+    record_types.clear()
+    record_types.update(before)
+
+
+@pytest.mark.usefixtures("own_record_types")
+def test_a_kind_of_record_that_could_not_be_forgotten_is_refused():
+    with pytest.raises(TypeError, match="could not be forgotten"):
+
+        class Unowned(Record):
+            PREFIX = "unowned/"
+
+    with pytest.raises(TypeError, match="could not be forgotten"):
+
+        class Unplaced(Record):
+            def owners(self):
+                return []
+
+
+@pytest.mark.usefixtures("own_record_types")
+@pytest.mark.parametrize("prefix", ["note/", "temp/note/", "app/notes/kept/", "note-", "thread/note/"])
+async def test_a_new_kind_of_record_is_forgotten(world, prefix):
+    class Note(Record):
+        PREFIX = prefix
+        author: str
+
+        def owners(self):
+            return [Owner(":msteams", self.author)]
+
+    for name in ("dana", "eve"):
+        await world.runtime.records.create(name, Note(author=f"29:{name}"))
+    result = await forget(world.runtime, user="29:dana")
+    assert (result.removed, result.kept) == ([f"{prefix}dana"], {})
+    assert await world.runtime.records.get(Note, "eve")
+
+
+LIST_UNKNOWN_RECORDS = """
+import importlib, pkgutil
+import agents_core.forgetting
+from agents_core.storage.records import Record, record_types
+
+known = dict(record_types)
+for package in map(importlib.import_module, ("agents_core", "agents_dev", "orchestrations")):
+    for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
+        if not module.name.endswith("__main__"):
+            importlib.import_module(module.name)
+
+kinds = Record.__subclasses__()
+for kind in kinds:
+    kinds += kind.__subclasses__()
+    if not all(folder in known and issubclass(kind, known[folder]) for folder in kind.FOLDERS or [kind.PREFIX]):
+        print(kind)
+assert len(kinds) > 10
+"""
+
+
+def test_forget_loads_every_kind_of_record_in_the_packages():
+    ran = subprocess.run([sys.executable, "-c", LIST_UNKNOWN_RECORDS], capture_output=True, text=True, check=False)
+    assert (ran.returncode, ran.stdout) == (0, ""), ran.stderr

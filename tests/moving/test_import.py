@@ -12,7 +12,6 @@ from support.command import command
 
 from agents_core import AgentApplication
 from agents_core.forgetting import forget
-from agents_core.forgetting.traces import keys_under
 from agents_core.proactive import Conversation
 from agents_dev.commands.import_state import SECRET
 from agents_dev.moving.importer import import_records
@@ -85,7 +84,7 @@ async def test_the_agent_carries_on_from_the_sdks_state(
     assert await state_of(dana, **copilot) == {"count": 2} | user
     thread = next(key for key in BLOBS if key.startswith("email/")).removeprefix("email/conversations/")
     assert await state_of(dana, channelId="email", conversation={"id": thread}) == {"count": 8}
-    [key] = [key async for key in keys_under(records.storage, Conversation.PREFIX)]
+    [key] = [key async for key in records.keys(Conversation.PREFIX)]
     assert (await records.get(Conversation, key.removeprefix(Conversation.PREFIX))).reference.user.id == "29:dana"
 
     status, output, _ = await command(capsys, *source)
