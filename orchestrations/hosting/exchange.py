@@ -1,64 +1,64 @@
-"""What the aiohttp and ASGI translations share."""
+"""What the aiohttp and Starlette hosts share: a request that is still arriving, and a stream that is still leaving."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Coroutine, Mapping
 from contextlib import aclosing
-from typing import Any, NamedTuple
-from urllib.parse import parse_qsl
+from dataclasses import dataclass
+from typing import Any
 
-from agents_core.endpoint import MAX_BODY_BYTES, HttpRequest, HttpResponse, is_loopback
+from agents_core.endpoint import HttpRequest, HttpResponse, is_loopback
+
+_HEADERS_THAT_NAME_A_MACHINE = ("host", "origin", "x-forwarded-host", "x-forwarded-for", "x-real-ip")
 
 
-class Arrival(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class IncomingRequest:
     """A request whose body has not been read."""
 
     method: str
     path: str
-    query_string: str
+    """What follows the endpoint's own route."""
+    query: Mapping[str, str]
     headers: Mapping[str, str]
     chunks: AsyncIterable[bytes]
     """Raises `ConnectionError` if the body does not arrive whole."""
     peer: str
+    """The address at the other end of the connection."""
 
     @property
     def is_local(self) -> bool:
-        """Not from another machine, through a proxy or tunnel, or from a page on another site."""
-        names = (self.headers.get(name) for name in ("host", "origin", "x-forwarded-host", "x-forwarded-for"))
-        return all(map(is_loopback, [self.peer, *filter(None, names)]))
+        """Whether nothing shows that it came from another machine, through a proxy, or from a page on another site."""
+        if not is_loopback(self.peer) or "forwarded" in self.headers:
+            return False
+        machines = [self.headers.get(name) for name in _HEADERS_THAT_NAME_A_MACHINE]
+        return all(is_loopback(machine) for machine in machines if machine)
 
-    async def read(self) -> HttpRequest:
-        """Stops just past the limit, which is enough for the endpoint to refuse it."""
+    async def read(self, max_body_bytes: int) -> HttpRequest:
+        """Reads the body. It stops just past the limit, which is enough for the endpoint to refuse it."""
         body = bytearray()
         async for chunk in self.chunks:
             body += chunk
-            if len(body) > MAX_BODY_BYTES:
+            if len(body) > max_body_bytes:
                 break
-        query = dict(parse_qsl(self.query_string, keep_blank_values=True))
-        return HttpRequest(self.method, self.path, query, self.headers, bytes(body))
+        return HttpRequest(self.method, self.path, self.query, self.headers, bytes(body))
 
 
-type Serve = Callable[[Arrival], Awaitable[HttpResponse]]
+type Handler = Callable[[IncomingRequest], Awaitable[HttpResponse]]
 
 
-async def relay(
-    stream: AsyncGenerator[bytes],
-    write: Callable[[bytes], Awaitable[None]],
-    departure: Callable[[], Coroutine[Any, Any, None]],
+async def send_until_disconnect(
+    stream: AsyncGenerator[bytes], send: Coroutine[Any, Any, None], disconnect: Coroutine[Any, Any, None]
 ) -> None:
-    """Writes each chunk as it comes. The stream is closed when the client leaves, even while it is silent."""
-
-    async def pump() -> None:
-        async with aclosing(stream):
-            await write(b"")  # the headers do not wait for the first chunk
-            async for chunk in stream:
-                await write(chunk)
-
-    pumping, watching = asyncio.create_task(pump()), asyncio.create_task(departure())
-    try:
-        await asyncio.wait([pumping, watching], return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        pumping.cancel()
-        watching.cancel()
-        await asyncio.wait([pumping, watching])
-    if not pumping.cancelled() and (error := pumping.exception()) and not isinstance(error, ConnectionError):
+    """Runs `send` until it ends or `disconnect` returns, and then closes the stream, even one that is silent."""
+    async with aclosing(stream):
+        sending = asyncio.create_task(send)
+        watching = asyncio.create_task(disconnect)
+        try:
+            await asyncio.wait([sending, watching], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            sending.cancel()
+            watching.cancel()
+            await asyncio.wait([sending, watching])
+    error = None if sending.cancelled() else sending.exception()
+    if error and not isinstance(error, ConnectionError):
         raise error

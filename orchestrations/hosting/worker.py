@@ -1,7 +1,6 @@
 """What the Functions host does in the background: it runs the orchestrations and the sweep, and purges history."""
 
 import asyncio
-import itertools
 import logging
 from datetime import timedelta
 
@@ -17,13 +16,16 @@ from orchestrations.orchestrators import ORCHESTRATORS
 from orchestrations.waits import DurableWaits
 
 GRACE_SECONDS = 20.0
-_SWEEPS_BETWEEN_PURGES = 6 * 3600 // SWEEP_SECONDS
+_PURGE_SECONDS = 6 * 3600
 
 logger = logging.getLogger(__name__)
 
 
 class Worker:
-    """Microsoft's worker has threads of its own. Activities come back to the app's loop, where the runtime lives."""
+    """The kit's orchestrators and activities on Microsoft's worker, with the sweep and the purge beside them.
+
+    That worker has threads of its own. Activities come back to the app's loop, where the runtime lives.
+    """
 
     def __init__(self, worker: TaskHubGrpcWorker, runtime: Runtime, waits: DurableWaits) -> None:
         self._worker = worker
@@ -39,12 +41,12 @@ class Worker:
 
     def _add_activity(self, name: str, work: Work) -> None:
         def run(_: ActivityContext, question: Json) -> object:
-            return asyncio.run_coroutine_threadsafe(self._act(name, work, question), self._loop).result()
+            return asyncio.run_coroutine_threadsafe(self._run_activity(name, work, question), self._loop).result()
 
         run.__name__ = name
         self._worker.add_activity(run)
 
-    async def _act(self, name: str, work: Work, question: Json) -> object:
+    async def _run_activity(self, name: str, work: Work, question: Json) -> object:
         if self._stopping:
             raise Unavailable("AK325", "This process is stopping. Another will do the work.")
         task = asyncio.ensure_future(work(self._runtime, question))
@@ -61,32 +63,37 @@ class Worker:
             self._running.discard(task)
 
     async def run(self) -> None:
-        """Until cancelled. Work under way then has `GRACE_SECONDS` to finish, and is otherwise retried elsewhere."""
+        """Works until cancelled. What is under way then has `GRACE_SECONDS` to finish, or is retried elsewhere."""
         self._worker.start()  # type: ignore[no-untyped-call]
         try:
-            for sweeps in itertools.count():
-                if sweeps % _SWEEPS_BETWEEN_PURGES == 0:
-                    await self._purge()
-                await clock.sleep(SWEEP_SECONDS)
-                await self._sweep()
+            async with asyncio.TaskGroup() as chores:  # apart, so that a slow purge holds up no sweep
+                chores.create_task(self._keep_sweeping())
+                chores.create_task(self._keep_purging())
         finally:
-            self._stopping = True
-            stopped = asyncio.ensure_future(asyncio.to_thread(self._worker.stop))
-            await clock.wait_for(stopped, GRACE_SECONDS)
-            for task in self._running:
-                task.cancel()
-            await stopped
+            await self._stop()
 
-    async def _sweep(self) -> None:
-        try:
-            await sweep(self._runtime)
-        except Exception as error:  # whatever the cause, the worker must go on
-            logger.warning("The sweep did not finish this time. %s", error)
+    async def _stop(self) -> None:
+        self._stopping = True
+        stopped = asyncio.ensure_future(asyncio.to_thread(self._worker.stop))
+        await clock.wait_for(stopped, GRACE_SECONDS)
+        for task in self._running:
+            task.cancel()
+        await stopped
 
-    async def _purge(self) -> None:
-        try:
-            count = await self._waits.purge(timedelta(days=self._runtime.settings.history_days))
-        except Exception as error:  # whatever the cause, the worker must go on
-            logger.warning("Orchestration history was not purged this time. %s", error)
-        else:
-            logger.info("Purged the history of %d finished orchestrations.", count)
+    async def _keep_sweeping(self) -> None:
+        while True:
+            await clock.sleep(SWEEP_SECONDS)
+            try:
+                await sweep(self._runtime)
+            except Exception as error:  # whatever the cause, the worker must go on
+                logger.warning("The sweep did not finish this time. %s", error)
+
+    async def _keep_purging(self) -> None:
+        while True:
+            try:
+                count = await self._waits.purge(timedelta(days=self._runtime.settings.history_days))
+            except Exception as error:  # whatever the cause, the worker must go on
+                logger.warning("Orchestration history was not purged this time. %s", error)
+            else:
+                logger.info("Purged the history of %d finished orchestrations.", count)
+            await clock.sleep(_PURGE_SECONDS)

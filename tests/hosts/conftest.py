@@ -4,7 +4,7 @@ import pytest
 from support.hosts import world_on
 
 
-@pytest.fixture(params=["functions", "aiohttp", "fastapi"])
+@pytest.fixture(params=["functions", "aiohttp", "fastapi", "asgi"])
 def host(request):
     return request.param
 

@@ -4,22 +4,25 @@ import asyncio
 import os
 import subprocess
 import sys
+import threading
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import aiohttp
+import grpc
 import pytest
 from aiohttp import web
 from fastapi import FastAPI, Request
 from hypothesis import given
 from hypothesis import strategies as st
+from support.clockwork import with_time_passing
 from support.hosts import serving, world_on, world_with
 from support.programs import ROOT, free_port, running
 from support.workers import Fleet, Worker, until
 
-from agents_core import ActionContext, AgentApplication, AgentsError
+from agents_core import ActionContext, AgentApplication, AgentsError, clock
 from agents_dev.host.engine import LocalEngine
-from orchestrations.hosting import CloudAdapter, start_agent_process, worker
+from orchestrations.hosting import CloudAdapter, start_agent_process
 from orchestrations.hosting.scheduler import SETTING, Scheduler, local_connection_string
 
 CREDENTIALS = {
@@ -115,9 +118,11 @@ async def test_an_app_that_could_lose_work_does_not_start(agent, environ, code):
 
     events, sent = asyncio.Queue(), asyncio.Queue()
     events.put_nowait({"type": "lifespan.startup"})
-    await adapter({"type": "lifespan"}, events.get, sent.put)
+    with pytest.raises(AgentsError, match=code):
+        await adapter({"type": "lifespan"}, events.get, sent.put)
     failure = sent.get_nowait()
-    assert (failure["type"], failure["message"][:5]) == ("lifespan.startup.failed", code)
+    assert failure["type"] == "lifespan.startup.failed"
+    assert code in failure["message"].splitlines()[-1]
 
     unmounted = web.Application()
     unmounted.router.add_post("/", adapter.process)
@@ -125,34 +130,69 @@ async def test_an_app_that_could_lose_work_does_not_start(agent, environ, code):
         assert (answer.status, (await answer.json())["code"]) == (500, code)
 
 
-async def test_nothing_is_acknowledged_while_the_engine_is_down(agent):
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_a_turn_is_stored_while_the_engine_is_down_and_runs_when_it_is_back(agent, restarts):
     port = free_port()
     async with world_on("aiohttp", agent, settings={SETTING: local_connection_string(f"127.0.0.1:{port}")}) as world:
         dana = world.person("dana")
-        hello = dana.activity("hello")
-        answer = await world.post(hello)
-        assert (answer.status, answer.body["code"]) == (503, "AK310")
-        with LocalEngine(port):
-            async with asyncio.timeout(60):
-                while (await world.post(hello)).status != 202:
-                    await asyncio.sleep(0.1)
+        assert (await world.post(dana.activity("hello"))).status == 202
+        assert dana.replies == []
+        if restarts:  # so that only the sweep knows of it
+            await world.host.aclose()
+        with LocalEngine(port) as engine:
+            if restarts:
+                await world.restart()
+            await with_time_passing(world, until(lambda: engine.instances, 60))
             assert await until(lambda: dana.replies, 60) == ["hello"]
 
 
 @pytest.mark.parametrize("finishes", [True, False])
-async def test_stopping_lets_an_action_finish_or_leaves_it_to_the_next_process(agent, monkeypatch, finishes):
-    monkeypatch.setattr(worker, "GRACE_SECONDS", 30 if finishes else 0.1)
+async def test_stopping_lets_an_action_finish_or_leaves_it_to_the_next_process(agent, finishes):
     async with world_on("aiohttp", agent) as world:
         dana = world.person("dana")
         await world.post(dana.activity("pay"))
         await until(lambda: agent.runs)
+        began = clock.monotonic()
         stopping = asyncio.create_task(world.host.aclose())
-        await asyncio.wait([stopping], timeout=0.5 if finishes else None)
+        if finishes:
+            await asyncio.wait([stopping], timeout=0.5)
+            assert not stopping.done()
+        else:
+            await with_time_passing(world, stopping)
+            assert clock.monotonic() - began >= 20
         agent.gate.set()
         await stopping
         await world.restart()
         await world.advance(minutes=1)
         assert (dana.replies, len(agent.runs), len(set(agent.runs))) == (["Paid"], 1 if finishes else 2, 1)
+
+
+async def test_a_purge_that_hangs_holds_up_no_sweep(agent):
+    released = threading.Event()
+
+    class Engine(LocalEngine):
+        starts = False
+
+        def StartInstance(self, request, context):
+            if not self.starts:
+                context.abort(grpc.StatusCode.INTERNAL, "not now")
+            return super().StartInstance(request, context)
+
+        def QueryInstances(self, request, context):
+            released.wait(60)
+            return super().QueryInstances(request, context)
+
+    async with AsyncExitStack() as stack:
+        engine = stack.enter_context(Engine())
+        stack.callback(released.set)
+        settings = {SETTING: local_connection_string(engine.address)}
+        world = await stack.enter_async_context(world_on("asgi", agent, settings=settings))
+        dana = world.person("dana")
+        await world.post(dana.activity("hello"))
+        await world.restart()  # so that only the sweep knows of the turn
+        engine.starts = True
+        await world.advance(minutes=5)
+        assert await until(lambda: dana.replies, 10) == ["hello"]
 
 
 async def test_the_scheduler_is_given_the_hub_and_a_managed_identitys_token(agent, monkeypatch):
@@ -216,16 +256,33 @@ async def test_the_examples_share_an_approval_through_a_kill(tmp_path, blob_sett
 
         first = await start("aiohttp")
         assert await fleet.post(first, fleet.activity("day off Friday")) == 202
-        await until(lambda: len(fleet.engine.instances) == 2 and fleet.engine.idle)
+        await until(lambda: fleet.engine.instances and fleet.engine.idle)
         first.process.kill()
         first.process.wait()
         second, ana = await start("fastapi"), fleet.cloud.directory.member("ana")
-        ballot = max(fleet.engine.instances, key=len)
+        [ballot] = fleet.engine.instances
         decide = ["-m", "agents_dev", "approvals", "decide", ballot, "approve", "--as", ana.name, "--url", second.url]
         await asyncio.to_thread(subprocess.run, [sys.executable, *decide], check=True)
         await until(lambda: "Enjoy Friday, Dana." in fleet.texts())
         second.process.terminate()
         await asyncio.to_thread(second.process.wait, 30)
+
+
+async def test_uvicorn_serves_the_adapter_itself(tmp_path):
+    port = free_port()
+    command = [sys.executable, "-m", "uvicorn", "server:adapter", "--port", port]
+    async with Fleet(None, tmp_path, {}) as fleet:
+        env = os.environ | fleet.cloud.settings({}) | {SETTING: local_connection_string(fleet.engine.address)}
+        starting = running(command, port, tmp_path / "log", env, ROOT / "examples/fastapi_host")
+        server = Worker(await asyncio.to_thread(fleet.enter_context, starting), f"http://127.0.0.1:{port}", tmp_path)
+        assert await fleet.post(server, fleet.activity("day off Friday")) == 202
+        directory = fleet.cloud.directory
+        await until(lambda: directory.personal_chat(directory.member("ana")).activities)
+
+
+def test_the_function_app_does_not_load_starlette():
+    script = "import sys, function_app; assert not {'starlette', 'anyio'} & set(sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], cwd=ROOT, timeout=90).returncode == 0
 
 
 def test_a_process_ends_though_nobody_closed_its_adapter_and_loads_no_function_app():

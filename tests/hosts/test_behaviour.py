@@ -4,11 +4,12 @@ import asyncio
 from datetime import timedelta
 
 import pytest
-from agents_core.flows import delivery
+from support.clockwork import with_time_passing
 from support.microsoft import channel_token
 from support.workers import until
 
 from agents_core import ActionContext, AgentApplication, Approval, listed_in
+from agents_core.storage import MemoryStorage
 
 
 @pytest.fixture
@@ -73,6 +74,9 @@ async def test_chat_and_invokes_keep_state_and_run_once_however_often_they_come(
     assert (await dana.invoke("unknown")).status == 501
     inline = await dana.say("inline", deliveryMode="expectReplies")
     assert [reply["text"] for reply in inline.body["activities"]] == ["4 inline"]
+    streamed = await dana.say("streamed", deliveryMode="stream")
+    assert streamed.body.startswith("event: activity")
+    assert "5 streamed" in streamed.body
 
 
 async def test_what_is_not_an_activity_from_the_channel_is_refused(serve_securely, agent):
@@ -90,12 +94,11 @@ async def test_what_is_not_an_activity_from_the_channel_is_refused(serve_securel
 
 
 @pytest.mark.parametrize("text", ["slow", "long"])
-async def test_a_slow_turn_is_acknowledged_and_replies_once(serve, agent, gate, monkeypatch, text):
-    monkeypatch.setattr(delivery, "HAND_OVER_SECONDS", 0.1)
+async def test_a_slow_turn_is_acknowledged_and_replies_once(serve, agent, gate, text):
     world = await serve(agent)
     dana = world.person("dana")
     activity = dana.activity(text)
-    assert (await world.post(activity)).status == 202
+    assert (await with_time_passing(world, world.post(activity))).status == 202
     assert [instance.name for instance in world.engine.instances.values()] == ["turn"]
     gate.set()
     await until(lambda: dana.replies)
@@ -123,6 +126,39 @@ async def test_an_approval_outlasts_a_restart_and_takes_votes_by_card_and_api(se
     await world.advance(days=3)
     assert "expired" in dana.last_reply
     assert paid == [120]
+
+
+async def test_the_sweep_restarts_a_request_whose_orchestration_was_terminated(serve, agent):
+    world = await serve(agent)
+    dana, ana = world.people("dana", "ana")
+    await dana.say("refund")
+    [instance] = world.engine.instances
+    await world.runtime.waits.client.terminate_orchestration(instance)
+    await world.advance(hours=23, minutes=59)
+    assert not ana.last_reply.startswith("Reminder")
+    await world.advance(minutes=7)
+    assert ana.last_reply.startswith("Reminder")
+    await world.advance(days=2)
+    assert "expired" in dana.last_reply
+
+
+async def test_a_store_of_your_own_is_used_though_it_is_empty(serve_securely, agent):
+    class Counting(MemoryStorage):
+        writes = 0
+
+        def __len__(self):
+            return self.writes
+
+        async def write(self, key, data, etag):
+            self.writes += 1
+            return await super().write(key, data, etag)
+
+    store = Counting()
+    world = await serve_securely(agent, settings={"AGENTS_STORAGE": ""}, storage=store)
+    dana = world.person("dana")
+    await dana.say("hi")
+    assert dana.replies == ["1 hi"]
+    assert len(store) > 0
 
 
 async def test_a_turn_resumes_after_sign_in(serve, agent):

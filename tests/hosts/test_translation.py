@@ -11,20 +11,29 @@ from yarl import URL
 
 from agents_core import AgentApplication
 from agents_core.endpoint import MAX_BODY_BYTES, Endpoint, HttpResponse, json_response
+from agents_core.extension import Extension
 
 
-@pytest.fixture(params=OTHER_HOSTS)
+@pytest.fixture(params=[*OTHER_HOSTS, "starlette"])
 def host(request):
     return request.param
 
 
-class Probe:
+class Probe(Extension):
+    name = "probe"
+
     def __init__(self):
-        self.agent, self.chunks, self.closed, self.bodies = AgentApplication(), asyncio.Queue(), [], []
-        self.agent.endpoints += [
+        self.chunks = asyncio.Queue()
+        self.closed = []
+        self.bodies = []
+        self.endpoints = [
             Endpoint("stream", ("GET",), self._stream),
             Endpoint("mirror", ("POST",), self._mirror, has_paths=True),
+            Endpoint("small", ("POST",), self._mirror, max_body_bytes=10),
+            Endpoint("large", ("POST",), self._mirror, max_body_bytes=2 * MAX_BODY_BYTES),
         ]
+        self.agent = AgentApplication()
+        self.agent.extend(self)
 
     async def _mirror(self, runtime, request):
         self.bodies.append(request.body)
@@ -49,10 +58,10 @@ def probe():
     return Probe()
 
 
-async def raw_post(world, length):
+async def raw_post(world, length, name="mirror"):
     url = URL(world.host.url)
     reader, writer = await asyncio.open_connection(url.host, url.port)
-    writer.write(f"POST /api/mirror HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n".encode())
+    writer.write(f"POST /api/{name} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n".encode())
     return reader, writer
 
 
@@ -94,11 +103,23 @@ async def test_a_body_is_refused_at_the_limit_without_waiting_for_the_rest(serve
     assert probe.bodies[1:] == [b"whole"]
 
 
+async def test_each_endpoint_has_its_own_limit(serve, probe):
+    world = await serve(probe.agent)
+    assert (await world.request("POST", "/api/large", b"x" * 2 * MAX_BODY_BYTES)).status == 201
+    assert len(probe.bodies[0]) == 2 * MAX_BODY_BYTES
+
+    reader, writer = await raw_post(world, 1000, "small")
+    writer.write(b"x" * 11)
+    assert b" 413 " in await asyncio.wait_for(reader.readline(), 30)
+    writer.close()
+
+
 async def test_paths_queries_and_headers_are_handed_on(serve, probe):
     world = await serve(probe.agent)
     query = {"q": "a&b +é%41", "blank": ""}
     answer = await world.request("POST", "/api/mirror/a/b%20c", query=query, headers={"X-Mark": "1"})
     assert (answer.status, answer.body) == (201, {"path": "a/b c", "query": query, "mark": "1"})
+    assert (await world.request("PUT", "/api/mirror")).body["code"] == "AK121"
     for path in ("/api/mirrors", "/api/stream/more", "/api/agui", "/api", "/"):
         assert (await world.request("POST", path)).status == 404
     assert (await world.request("POST", "/api/messages/", world.person("dana").activity("hi"))).status == 202
@@ -106,7 +127,7 @@ async def test_paths_queries_and_headers_are_handed_on(serve, probe):
 
 async def test_anonymous_mode_serves_only_this_machine(serve, probe):
     world = await serve(probe.agent)
-    for name in ("Host", "Origin", "X-Forwarded-Host", "X-Forwarded-For"):
+    for name in ("Host", "Origin", "X-Forwarded-Host", "X-Forwarded-For", "X-Real-IP", "Forwarded"):
         answer = await world.request("POST", "/api/mirror", json.dumps({}), headers={name: "elsewhere.test"})
         assert (answer.status, answer.body["code"]) == (403, "AK324")
     assert (await world.request("POST", "/api/mirror", headers={"Origin": "http://localhost:3000"})).status == 201

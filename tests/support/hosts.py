@@ -10,6 +10,7 @@ from unittest.mock import patch
 import uvicorn
 from aiohttp import web
 from fastapi import FastAPI
+from starlette.applications import Starlette
 
 from agents_core.storage import MemoryStorage
 from agents_dev.host.loopback import listen
@@ -47,7 +48,7 @@ async def serving(app):
 def mounted(host, adapter):
     if host == "asgi":
         return adapter
-    app = web.Application() if host == "aiohttp" else FastAPI()
+    app = {"aiohttp": web.Application, "fastapi": FastAPI, "starlette": Starlette}[host]()
     adapter.mount(app)
     return app
 
@@ -56,6 +57,7 @@ class OtherHost(AsyncExitStack):
     """As much of `LocalHost` as a world uses."""
 
     durable = ""
+    sweep = None  # the adapter's own worker sweeps as the clock moves
 
     def __init__(self, build, source, engine, environ):
         super().__init__()
@@ -89,13 +91,13 @@ async def world_with(build, agent, **options):
         yield world
 
 
-def world_on(host, agent, *, agui=False, **options):
-    """`host` is "functions" or one of `OTHER_HOSTS`. `options` are those of `World`."""
+def world_on(host, agent, *, agui=False, storage=None, **options):
+    """`host` is "functions", "starlette" or one of `OTHER_HOSTS`. `options` are those of `World`."""
     if host == "functions":
-        return World(create_app(agent, agui=agui), **options)
+        return World(create_app(agent, agui=agui, storage=storage), **options)
 
     def build(source):
-        adapter = CloudAdapter(source, agui=agui)
+        adapter = CloudAdapter(source, agui=agui, storage=storage)
         return adapter, mounted(host, adapter)
 
     return world_with(build, agent, **options)
