@@ -24,21 +24,29 @@ class Operation(NamedTuple):
 class Span(Protocol):
     """One run of an operation. Labels go on its metrics too, so each must have a bounded set of values."""
 
-    def add(self, labels: Attributes = None, attributes: Attributes = None) -> None: ...
+    def add(self, labels: Attributes = None, attributes: Attributes = None) -> None:
+        """Puts both on the span, and the labels on its metrics."""
 
     def fail(self, error: Exception, counter: str = "") -> None:
-        """Records a failure of the app's own code, with its stack."""
+        """Records a failure of the app's own code, with its stack.
+
+        It is counted in `counter`. Without one, the operation's own metrics get the label `error.type`.
+        """
 
 
 class Telemetry(Protocol):
+    """Where the kit reports its spans and metrics."""
+
     def span(
         self, operation: Operation, labels: Attributes = None, attributes: Attributes = None, traceparent: str = ""
     ) -> AbstractContextManager[Span]:
-        """With a `traceparent` it joins that trace, and links to the span that is current."""
+        """A span around a block. With a `traceparent` it joins that trace, and links to the span that is current."""
 
-    def count(self, name: str, labels: Attributes = None) -> None: ...
+    def count(self, name: str, labels: Attributes = None) -> None:
+        """Adds one to a counter."""
 
-    def record_wait(self, name: str, seconds: float, labels: Attributes = None) -> None: ...
+    def record_wait(self, name: str, seconds: float, labels: Attributes = None) -> None:
+        """Adds to a histogram whose buckets run from a second to a month."""
 
     def traceparent(self) -> str:
         """Names the current span, for a record to keep."""

@@ -1,4 +1,4 @@
-"""A client chooses an activity's type and channel, so only known values may label a metric."""
+"""The labels that an activity gives a metric."""
 
 _TYPES = frozenset(
     "command commandResult contactRelationUpdate conversationUpdate endOfConversation event handoff "  # noqa: SIM905
@@ -11,6 +11,7 @@ _CHANNELS = frozenset(
 
 
 def activity_labels(activity_type: str, channel_id: str) -> dict[str, str]:
+    """An activity's type and channel. A client chooses them, so any that the kit does not know is `other`."""
     channel = channel_id.partition(":")[0].lower()
     return {
         "activity.type": activity_type if activity_type in _TYPES else "other",

@@ -17,7 +17,7 @@ _WAIT_BUCKETS = (1, 10, 60, 600, 3600, 4 * 3600, 86_400, 3 * 86_400, 7 * 86_400,
 
 
 class OpenTelemetry:
-    """Reports to the providers that the app has set."""
+    """Telemetry that reports to the providers that the app has set."""
 
     def __init__(self) -> None:
         self._tracer = trace.get_tracer(_SCOPE)
@@ -40,7 +40,8 @@ class OpenTelemetry:
                 raise
             finally:
                 if operation.duration:
-                    self._histogram(operation.duration, "ms").record((time.perf_counter() - began) * 1000, span.labels)
+                    milliseconds = (time.perf_counter() - began) * 1000
+                    self._histogram(operation.duration, "ms").record(milliseconds, span.labels)
                 if operation.counter:
                     self.count(operation.counter, span.labels)
 
@@ -52,8 +53,8 @@ class OpenTelemetry:
         joins = trace.get_current_span(parent).get_span_context().is_valid
         return self._tracer.start_as_current_span(
             operation.span,
-            parent if joins else None,
-            trace.SpanKind.CLIENT if operation.is_call else trace.SpanKind.INTERNAL,
+            context=parent if joins else None,
+            kind=trace.SpanKind.CLIENT if operation.is_call else trace.SpanKind.INTERNAL,
             links=[trace.Link(current)] if joins and current.is_valid else None,
             record_exception=False,
             set_status_on_exception=False,
@@ -90,7 +91,10 @@ class OpenTelemetry:
 
 
 class _OpenSpan:
-    """An exception's message is never recorded: it can quote a user's text, an argument or a URL."""
+    """A span that has not ended, and the labels that its metrics will get.
+
+    An exception's message is never recorded: it can quote a user's text, an argument or a URL.
+    """
 
     def __init__(self, telemetry: Telemetry, span: trace.Span) -> None:
         self.labels: dict[str, str | int] = {}
@@ -111,12 +115,15 @@ class _OpenSpan:
         if isinstance(error, Routine):
             return
         self._span.set_status(trace.StatusCode.ERROR)
-        self._span.set_attribute("error.type", _error_type(error))
+        failure = {"error.type": _error_type(error)}
+        if counter:
+            self.add(attributes=failure)
+            self._telemetry.count(counter, {**self.labels, **failure})
+        else:
+            self.add(labels=failure)
         if self._span.is_recording():
             frames = "".join(traceback.format_tb(error.__traceback__))
             self._span.add_event("exception", {"exception.type": type(error).__name__, "exception.stacktrace": frames})
-        if counter:
-            self._telemetry.count(counter, {**self.labels, "error.type": _error_type(error)})
 
 
 def _values(attributes: Attributes) -> Values:

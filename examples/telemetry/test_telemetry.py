@@ -7,7 +7,8 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 @pytest.fixture(autouse=True)
 def exporter(monkeypatch):
-    provider, exporter = TracerProvider(), InMemorySpanExporter()
+    provider = TracerProvider()
+    exporter = InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)  # set_tracer_provider could not be undone
     yield exporter

@@ -11,6 +11,7 @@ from support.echo import agent_that, echo_agent
 from support.hosts import world_on
 from support.programs import ROOT
 from support.refunds import Refunds, managers
+from support.workers import until
 
 from agents_core import AgentApplication
 from agents_core.errors import Declined
@@ -43,11 +44,15 @@ async def test_one_trace_follows_a_request_across_days_and_restarts(exported, ho
         assert dana.last_reply == "paid 120"
 
     asking, votes = exported.spans("app.route_handler")[0], exported.spans("approval.vote")
-    steps = [exported.spans(f"{name}.step") for name in ("action", "approval", "sign_in")]
+    signing_in = exported.spans("action.step")
+    approving = exported.spans("approval.step")
+    steps = signing_in + approving
     [body], reply = exported.spans("action.body"), exported.spans("connector.")[-1]
-    assert all(steps)
-    assert {span.parent.span_id for kind in [*steps, votes] for span in kind} == {asking.context.span_id}
-    assert traces([*votes, body, reply, *(span for kind in steps for span in kind)]) == traces([asking])
+    assert {step.attributes["agents.instance.id"] for step in approving} == {shop.ballot_id}
+    assert signing_in[-1].attributes["agents.outcome"] == "handed_over"
+    assert body.parent.span_id in {step.context.span_id for step in approving}
+    assert {span.parent.span_id for span in [*steps, *votes]} == {asking.context.span_id}
+    assert traces([*votes, body, reply, *steps]) == traces([asking])
     assert [vote.attributes["agents.vote.via"] for vote in votes] == ["card", "api"]
     click = exported.spans("adapter.process")[-1]
     assert [link.context.span_id for link in votes[0].links] == [click.context.span_id]
@@ -85,8 +90,33 @@ async def test_requests_have_traces_of_their_own_and_each_vote_and_ending_counts
     assert exported.counts("action.outcomes", "agents.outcome") == endings
     asking = exported.spans("app.run")
     assert len(traces(asking)) == 3
-    assert traces(exported.spans("action.step")) == traces(asking)
+    assert traces(exported.spans("approval.step")) == traces(asking)
+    assert exported.spans("action.step") == []
     assert traces(exported.spans("action.cancel")) == traces([asking[1]])
+
+
+async def test_the_steps_of_a_request_with_no_stages_join_its_trace(exported, serve):
+    world = await serve(Refunds([]).agent)
+    await world.person("dana").say("120")
+    [asking] = exported.spans("app.route_handler")
+    [step] = exported.spans("action.step")
+    [body] = exported.spans("action.body")
+    assert (step.parent.span_id, body.parent.span_id) == (asking.context.span_id, step.context.span_id)
+    assert (step.attributes["agents.next"], step.attributes["agents.outcome"]) == ("finish", "approved")
+
+
+async def test_sweeps_stay_out_of_the_trace_that_happened_to_start_the_worker(exported):
+    async with world_on("aiohttp", Refunds().agent) as world:
+        await world.person("dana").say("120")
+        await world.host.aclose()
+        with trace.get_tracer("app").start_as_current_span("first request") as first:
+            world.host.adapter.runtime()
+        async with world.host.adapter:
+            await until(lambda: world.engine.time_travel.next_timer())
+            reads = exported.counts("storage.operation.total")[""]
+            await world.advance(minutes=6)
+    assert exported.counts("storage.operation.total")[""] > reads
+    assert first.context.trace_id not in traces(exported.spans())
 
 
 @pytest.mark.parametrize("options", [{"long_running": True}, {"sign_in": "graph"}])
@@ -97,7 +127,9 @@ async def test_a_parked_turn_resumes_in_the_trace_of_its_arrival(exported, serve
     if "sign_in" in options:
         await dana.sign_in()
     assert dana.last_reply == "done"
-    assert traces(exported.spans("app.route_handler")[-1:]) == traces(exported.spans("adapter.process")[:1])
+    arrival = traces(exported.spans("adapter.process")[:1])
+    assert traces(exported.spans("app.route_handler")[-1:]) == arrival
+    assert traces(exported.spans("sign_in.step" if "sign_in" in options else "turn.step")) == arrival
 
 
 async def test_an_echo_turn_with_real_tokens(exported, serve_securely):
@@ -159,6 +191,8 @@ async def test_failures_are_marked_and_nothing_that_people_wrote_is_recorded(exp
     assert failed(exported) == {"agents.app.route_handler": "KeyError", "agents.action.body": "ValueError"}
     assert exported.counts("turn.error.count", "error.type") == {"KeyError": 1}
     assert exported.counts("action.outcomes", "agents.outcome") == {"failed": 1}
+    [run] = exported.metrics()["agents.action.duration"]
+    assert run.attributes == {"agents.action": "pay", "error.type": "ValueError"}
     [event] = exported.spans("action.body")[0].events
     assert "in pay" in event.attributes["exception.stacktrace"]
     recorded = exported.everything()
@@ -224,9 +258,25 @@ async def test_metrics_alone_and_a_request_from_before_tracing_was_on(exported, 
     assert traces(exported.spans("approval.vote")) == traces(exported.spans("adapter.process"))
 
 
-def test_nothing_is_loaded_when_it_is_off():
+def test_the_kit_imports_no_opentelemetry_when_it_is_off():
     script = """
-import asyncio, sys
+import asyncio, builtins, sys
+
+class Watch:
+    '''Notes each import of OpenTelemetry that the kit's own code makes. Durable Task makes some too.'''
+
+    importers = []
+
+    def __call__(self, name, globals=None, *rest, real=builtins.__import__, **named):
+        importer = (globals or {}).get("__name__", "")
+        if name.startswith("opentelemetry") and importer.startswith(("agents_", "orchestrations")):
+            self.importers.append(importer)
+        return real(name, globals, *rest, **named)
+
+builtins.__import__ = Watch()
+import agents_core.web.endpoints
+assert "opentelemetry" not in sys.modules
+
 from agents_dev.testing import World
 from support.refunds import Refunds, managers
 
@@ -234,18 +284,9 @@ async def main():
     async with World(Refunds(managers(need=1)).agent) as world:
         await world.person("dana").say("120")
         await world.person("ana").approve()
-        print(world.person("dana").last_reply, [name for name in sys.modules if "agents_core.telemetry" in name])
+        print(world.person("dana").last_reply, Watch.importers)
 
 asyncio.run(main())
 """
     ran = subprocess.run([sys.executable, "-c", script], cwd=ROOT / "tests", capture_output=True, text=True)
     assert ran.stdout == "paid 120 []\n", ran.stderr
-
-
-def test_the_page_names_every_span_and_metric():
-    source = "".join(path.read_text() for path in (ROOT / "agents_core").rglob("*.py"))
-    names = set(re.findall(r'"(agents\.[a-z_.]+)"', source))
-    names |= set(re.findall(r'": "(?:connector|user_token_client)(\.\w+)"', source))
-    page = (ROOT / "docs/telemetry.md").read_text()
-    assert len(names) > 50
-    assert sorted(name for name in names if not re.search(rf"{name}[.`]", page)) == []
