@@ -228,7 +228,7 @@ def test_a_kit_verb_cannot_hide_in_json_that_is_text():
 def test_the_first_remote_agent_must_be_made_before_the_app():
     late = AgentApplication()
     create_app(late)
-    with pytest.raises(DefinitionError, match=r"AK231.*before create_app"):
+    with pytest.raises(DefinitionError, match=r"AK235.*before create_app"):
         RemoteAgent(late, "billing")
     early = front_agent()
     create_app(early)

@@ -178,7 +178,7 @@ async def test_a_confirmed_call_runs_once_with_the_arguments_shown(open_shop, mo
     await app.dana.say(value=data | {"amount": 9999})
     card, answer = app.dana.replies
     assert card.startswith("Pay an invoice\namount\n120\n")
-    assert card.endswith("Outcome\nApproved")
+    assert card.endswith("Outcome\nDone")
     assert answer == "Paid it"
     await app.dana.say(value=data)
     assert "no longer waiting" in app.dana.last_reply
