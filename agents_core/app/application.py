@@ -133,7 +133,7 @@ class AgentApplication[C = Any, U = Any](Routes[C, U]):
     def before_turn[R: Awaitable[object]](self, hook: AnyHandler[C, U, R]) -> Callable[..., R]:
         """Adds a guard. It returns True to let the turn go on, or False to skip the handler and the later hooks.
 
-        None stops the turn with AK230, unless each `return` in the hook is `return False`.
+        None stops the turn with AK234, unless each `return` in the hook is `return False`.
 
         Example:
             @agent.before_turn
@@ -178,7 +178,7 @@ class AgentApplication[C = Any, U = Any](Routes[C, U]):
             return
         if extension.endpoints and self._is_served:
             raise DefinitionError(
-                "AK231",
+                "AK235",
                 f"It is too late to add /api/{extension.endpoints[0].name}, which {extension.name} needs. "
                 "Make it before create_app or CloudAdapter.",
             )

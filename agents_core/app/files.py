@@ -104,7 +104,10 @@ class _Download:
         """The content at an address, and the type that it was served as."""
         if address[:5].lower() == "data:":
             return self._decode(address[5:])
-        url = checked_url(self._services, address, self._hosts)
+        with self._services.telemetry.hiding_urls():  # the address is itself a credential
+            return await self._download(checked_url(self._services, address, self._hosts))
+
+    async def _download(self, url: URL) -> tuple[bytes, str]:
         headers = await self._authorization(url)
         try:
             for _ in range(MAX_REDIRECTS + 1):

@@ -79,7 +79,7 @@ def as_guard(hook: Callable[..., Awaitable[Any]]) -> Handler:
         if verdict is None and not only_says_no:
             name = getattr(hook, "__name__", repr(hook))
             cause = f"The before_turn hook {name} returned None, so the turn was stopped. Return True or False."
-            raise DefinitionError("AK230", cause)
+            raise DefinitionError("AK234", cause)
         return verdict is None or bool(verdict)
 
     return guard
@@ -87,6 +87,8 @@ def as_guard(hook: Callable[..., Awaitable[Any]]) -> Handler:
 
 def _returns_only_false(hook: Callable[..., object]) -> bool:
     """If so, reaching its end lets the turn go on. From any other hook, None could be meant as a refusal."""
+    if hasattr(hook, "__wrapped__"):  # a decorator may have dropped the verdict
+        return False
     try:
         tree = ast.parse(textwrap.dedent(inspect.getsource(hook.__code__)))
     except (AttributeError, OSError, SyntaxError):

@@ -3,10 +3,11 @@
 from collections.abc import Awaitable, Callable
 from functools import cached_property
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from pydantic.alias_generators import to_camel
 
+from agents_core.app.context import TurnContext
 from agents_core.app.kinds import Kind, RouteGroup
 from agents_core.app.routing import (
     AnyHandler,
@@ -50,9 +51,16 @@ class HandlerDecorator[C = Any, U = Any]:
         self._router = router
         self._selector = selector
         self._options = options
+        self._patterns: list[str] = []
+
+    def for_patterns(self, patterns: tuple[Pattern, ...]) -> Self:
+        """Has them tell this route from others whose handlers have the same name."""
+        self._patterns = [one if isinstance(one, str) else one.pattern for one in patterns]
+        return self
 
     def __call__[R: Awaitable[object]](self, handler: AnyHandler[C, U, R]) -> Callable[..., R]:
-        self._router.add(Route(self._selector, as_handler(handler), name=check_async(handler), **self._options))
+        name = " ".join([check_async(handler), *self._patterns])
+        self._router.add(Route(self._selector, as_handler(handler), name=name, **self._options))
         return handler
 
 
@@ -196,4 +204,8 @@ class Routes[C = Any, U = Any](RouteGroup[C, U]):
         if not patterns:
             return self.activity(kind, **options)
         matches = any_matcher(patterns)
-        return self.route(lambda context: context.activity.type == kind and matches(read(context.activity)), **options)
+
+        def selector(context: TurnContext) -> object:
+            return context.activity.type == kind and matches(read(context.activity))
+
+        return self.route(selector, **options).for_patterns(patterns)

@@ -79,7 +79,7 @@ class Route:
     channel_id: str = ""
     """Takes only this channel, such as `msteams`, or this sub-channel, such as `msteams:COPILOT`."""
     name: str = ""
-    """Its handler's name, by which a worker knows whether it has the route that a parked turn was for."""
+    """Its handler's name and its patterns. By these a worker knows whether it has a parked turn's route."""
     bare: bool = False
     """The kit's own work, which the app's middleware and hooks do not see."""
 

@@ -1,6 +1,5 @@
 """The three scopes of state that a handler sees."""
 
-import logging
 from collections import deque
 from collections.abc import Callable, Container
 from functools import cached_property
@@ -19,8 +18,6 @@ _MASK = b'"**********"'  # all that pydantic saves of a secret
 _SEARCH_TRIES = 256
 _SEARCH_BYTES = 20_000_000
 _CONTAINERS = frozenset({dict, list})
-
-logger = logging.getLogger(__name__)
 
 
 class StateShape:
@@ -117,12 +114,8 @@ class StateShape:
             else:
                 groups.extend(_halves(group))
         if groups:
-            logger.warning(
-                "The model of %s state reads too many old keys to tell them all from keys that it does not know. "
-                "%d key names that may be either were not kept.",
-                self._scope,
-                sum(map(len, groups)),
-            )
+            cause = "its model reads too many old keys to tell them from those that it must keep. Assign a new value"
+            raise StateError("AK203", f"The {self._scope} state was not saved: {cause}.")
         return ignored
 
     def _reread(self, data: bytes) -> bytes | None:

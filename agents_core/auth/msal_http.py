@@ -39,6 +39,8 @@ class MsalHttp:
         """The pool is not MSAL's to close."""
 
     def _call(self, method: str, url: str, options: dict[str, Any]) -> _Response:
+        if not self._loop.is_running():  # the app stopped while MSAL was loading
+            raise OSError("The event loop has stopped.")
         future = asyncio.run_coroutine_threadsafe(self._request(method, url, options), self._loop)
         return future.result(TIMEOUT_SECONDS + 1)
 

@@ -261,7 +261,7 @@ def failure(call: str, cause: Exception, repeatable: bool) -> ChannelError:
 def refusal(call: str, answer: aiohttp.ClientResponse, content: object, repeatable: bool) -> ChannelError:
     status = answer.status
     reason = dig_text(content, "error", "code")
-    unsure = status == 408 or status >= 500
+    unsure = status == 408 or (status >= 500 and status != 503)
     operation = answer.headers.get("X-Correlating-OperationId")
     detail = dig_text(content, "error", "message") or dig_text(content, "error")
     message = f"{call} was answered {status} {reason} {detail[:300]}".strip()
@@ -270,7 +270,7 @@ def refusal(call: str, answer: aiohttp.ClientResponse, content: object, repeatab
         message + (f" (operation {operation})" if operation else ""),
         status=status,
         reason=reason,
-        retryable=status in (412, 429) or (unsure and repeatable),
+        retryable=status in (412, 429, 503) or (unsure and repeatable),
         may_have_landed=unsure,
         retry_after=_retry_after(answer.headers.get("Retry-After", "")),
     )

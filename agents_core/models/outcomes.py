@@ -13,8 +13,8 @@ from agents_core.models.tools import report
 from agents_core.schema.activity import Activity
 from agents_core.services import Services
 from agents_core.storage.base import digest
+from agents_core.storage.leases import IN_BACKGROUND
 from agents_core.turns.contexts import synthetic_turn
-from agents_core.turns.hand_over import short_wait
 from agents_core.turns.runtime import runtime_of
 from agents_core.turns.turn import run_turn
 
@@ -34,7 +34,7 @@ class OutcomeReporter(Extension):
         delivery = digest(ended.id, "outcome")
         context = synthetic_turn(runtime_of(services), ended.requester, ended.reference, activity, delivery, "outcome")
         await History.peek(context, self.name)  # a newer release's history raises, and this is retried
-        await run_turn(context, fixed_route(lambda turn: self._turn(turn, ended), bare=True), short_wait())
+        await run_turn(context, fixed_route(lambda turn: self._turn(turn, ended), bare=True), IN_BACKGROUND)
         has_card = bool(ended.closing_message and ended.closing_message.attachments)  # which no model can pass on
         return not has_card and ended.id in (await History.peek(context, self.name)).reported
 

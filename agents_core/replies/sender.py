@@ -79,7 +79,7 @@ class Sender:
             return None
         if activity.type == "message":
             self.stop_typing()
-        if self.deferred and not strict and self._defer(activity):  # so that messages keep their order
+        if self.deferred and not strict and self.defer(activity):  # so that messages keep their order
             return None
         try:
             sent = await self.channel.send(activity)
@@ -89,7 +89,7 @@ class Sender:
             if error.may_have_landed:
                 # The user may have read it, so dropping the turn's changes could make it a lie.
                 logger.warning("A reply may not have arrived, and is not sent again. %s", error)
-            elif error.retryable and self._defer(activity):
+            elif error.retryable and self.defer(activity):
                 logger.error("A reply could not be sent, and is kept to be tried again. %s", error)
             else:
                 raise
@@ -97,8 +97,8 @@ class Sender:
         self.responded |= activity.type == "message"
         return sent
 
-    def _defer(self, activity: Activity) -> bool:
-        """False if it cannot be kept."""
+    def defer(self, activity: Activity) -> bool:
+        """Keeps a message, to be sent after the commit. False if it cannot be kept."""
         text = activity.to_json()
         if not self.can_defer or sum(len(one.encode()) for one in (*self.deferred, text)) > MAX_DEFERRED_BYTES:
             return False

@@ -17,7 +17,7 @@ COPILOT_IDLE_SECONDS = 35.0
 COPILOT_LIFE_SECONDS = 105.0
 MAX_TEAMS_BYTES = 72_000  # of UTF-16. Teams advises 80,000 for the whole activity
 _MAX_HOLD_SECONDS = 20
-_GATEWAY_ERRORS = (502, 503, 504)
+_GATEWAY_ERRORS = (502, 504)
 _RESEND_PAUSES = (0.5, 1, 2, 4, 8, 16, 32)
 
 logger = logging.getLogger(__name__)

@@ -18,9 +18,9 @@ from agents_core.requests.run import Run
 from agents_core.requests.wording import Reason, because
 from agents_core.schema.base import Json
 from agents_core.storage.base import digest
+from agents_core.storage.leases import IN_BACKGROUND
 from agents_core.storage.ledger import Job
 from agents_core.turns.deferred_replies import deferred_jobs
-from agents_core.turns.hand_over import short_wait
 from agents_core.turns.runtime import Runtime
 from agents_core.turns.scopes import Scopes
 
@@ -99,7 +99,7 @@ class ActionCall:
     def __init__(self, run: Run, action: Action[..., Any], purpose: str) -> None:
         self.context = action_context(run.runtime, run.request, purpose)
         self._execution = execution_of(self.context)
-        self._scopes = Scopes(run.runtime, self._execution, short_wait()) if action.state else None
+        self._scopes = Scopes(run.runtime, self._execution, IN_BACKGROUND) if action.state else None
         self.holding_state = self._scopes or nullcontext()
 
     async def __call__(self, code: Callable[[ActionContext], Awaitable[object]]) -> Returned:

@@ -1,5 +1,6 @@
 """A request's card, as each of its readers sees it. It shows how the whole request stands."""
 
+from agents_core.app.request import Outcome
 from agents_core.requests.card_text import argument_rows, labelled_row, plain_text
 from agents_core.requests.journal import Button, CardPart
 from agents_core.requests.mailbox import REQUESTER
@@ -37,6 +38,8 @@ def request_card(request: RequestRecord, reader: str, notice: str = "") -> Json:
 
 
 def _standing(request: RequestRecord) -> Json:
+    if request.outcome is Outcome.APPROVED and not request.stages:
+        return labelled_row("Outcome", "Done")
     if request.outcome:
         return labelled_row("Outcome", request.outcome.capitalize())
     if request.hold and request.hold.announced:

@@ -49,9 +49,13 @@ def hold(run: Run, reason: Reason) -> None:
 def release(request: RequestRecord) -> None:
     """Notes that the request fits the code, and that its services answer."""
     request.retry_at = None
-    if request.outcome is None:
-        request.hold = None
-        request.mailbox.drop_messages_of("held")
+    if request.outcome or request.hold is None:
+        return
+    was_told = request.hold.announced and request.reference and "held" not in request.mailbox.messages
+    if was_told:
+        request.mailbox.owe("released", OwedMessage(notice=because("released")))
+    request.hold = None
+    request.mailbox.drop_messages_of("held")
 
 
 def next_try(since: datetime, now: datetime) -> datetime:

@@ -204,4 +204,7 @@ class Entry(Part):
 
     def history(self, request: Request) -> list[Happening]:  # noqa: ARG002
         """What has happened in it, and last what it is waiting for."""
-        return [] if self.outcome else [Happening("waiting", self.waiting_for, None)]
+        if self.outcome is None:
+            return [Happening("waiting", self.waiting_for, None)]
+        ending = "done" if self.outcome is Outcome.APPROVED else self.outcome
+        return [Happening("stage", f"{self.waiting_for}: {ending}", self.closed_at)]

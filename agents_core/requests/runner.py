@@ -151,6 +151,7 @@ class _Runner:
             raise Held(because("unknown_action", action=run.request.action))
         arguments_of(run.request, action)  # nobody is asked to approve what cannot run
         match = await fit_stages(run, action)
+        run.change(_settle)
         is_waiting = bool(run.request.open_entries)
         has_opened = not is_waiting and await open_next_gate(run, action, match)
         run.change(release)

@@ -33,6 +33,7 @@ _SENTENCES = {
     "ended.undeliverable": "Your request {request} is undeliverable. {why}",
     "ended.failed": "Your request {request} failed. {why}",
     "held": "Your request {request} is on hold. {why} It will go on when that is put right, or you can cancel it.",
+    "released": "Your request {request} is no longer on hold.",
     "state_lost": (
         "Your request {request} was carried out, but what it noted could not be saved, and nothing that it asked for "
         "next was started. Do not ask again. Reference: {reference}"

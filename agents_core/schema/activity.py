@@ -5,7 +5,16 @@ from typing import Annotated, Any, Self
 from pydantic import ConfigDict, Field
 
 from agents_core.errors import DefinitionError
-from agents_core.schema.base import Json, NullAsAbsent, NullAsList, NullAsObject, NullAsText, WireModel, dig_text
+from agents_core.schema.base import (
+    Bounded,
+    Json,
+    NullAsAbsent,
+    NullAsList,
+    NullAsObject,
+    NullAsText,
+    WireModel,
+    dig_text,
+)
 
 _Id = Annotated[str, Field(max_length=4096), NullAsText]
 _Name = Annotated[str, Field(max_length=4096)]
@@ -124,12 +133,12 @@ class Activity(WireModel):
     summary: str | None = None
     attachment_layout: str | None = None
     suggested_actions: Json | None = None
-    attachments: Annotated[list[Attachment], NullAsList] = Field(default_factory=list)
-    entities: Annotated[list[Entity], NullAsList] = Field(default_factory=list)
-    members_added: Annotated[list[ChannelAccount], NullAsList] = Field(default_factory=list)
-    members_removed: Annotated[list[ChannelAccount], NullAsList] = Field(default_factory=list)
-    reactions_added: Annotated[list[MessageReaction], NullAsList] = Field(default_factory=list)
-    reactions_removed: Annotated[list[MessageReaction], NullAsList] = Field(default_factory=list)
+    attachments: Annotated[list[Attachment], Bounded, NullAsList] = Field(default_factory=list)
+    entities: Annotated[list[Entity], Bounded, NullAsList] = Field(default_factory=list)
+    members_added: Annotated[list[ChannelAccount], Bounded, NullAsList] = Field(default_factory=list)
+    members_removed: Annotated[list[ChannelAccount], Bounded, NullAsList] = Field(default_factory=list)
+    reactions_added: Annotated[list[MessageReaction], Bounded, NullAsList] = Field(default_factory=list)
+    reactions_removed: Annotated[list[MessageReaction], Bounded, NullAsList] = Field(default_factory=list)
     channel_data: Any = None
     name: str | None = None
     value: Any = None

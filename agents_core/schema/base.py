@@ -2,10 +2,14 @@
 
 from typing import Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 type Json = dict[str, Any]
+
+MAX_LIST_ITEMS = 25_000  # as many as a team has members
+Bounded = Field(max_length=MAX_LIST_ITEMS, fail_fast=True)
+"""For a list that a client fills. Without `fail_fast`, each bad item would cost an error of its own."""
 
 # Relays written in .NET send null where Teams leaves a field out.
 NullAsText = BeforeValidator(lambda value: "" if value is None else value)

@@ -84,7 +84,11 @@ class LeaseWatch:
     """Judges other workers' leases. Clocks differ, so one is over when we have seen it go unrenewed for its length."""
 
     def __init__(self) -> None:
-        self._first_seen: LRUCache[tuple[str, float], float] = LRUCache(10_000)
+        self._first_seen: LRUCache[tuple[str, float] | str, float] = LRUCache(10_000)
+
+    def held_since(self, lease: str) -> float:
+        """When this process first saw it, as a `clock.monotonic` value."""
+        return self._first_seen.setdefault(lease, clock.monotonic())
 
     def seconds_left(self, lease: str, leased_until: float) -> float:
         if not lease or clock.seconds() > leased_until + MAX_CLOCK_SKEW_SECONDS:

@@ -1,13 +1,13 @@
 """What Teams sends, and what its API returns. Fields that are not named here are kept."""
 
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, Field
 from pydantic_core import from_json
 
 from agents_core.schema.activity import Activity, ChannelAccount, ConversationAccount
-from agents_core.schema.base import Json, LenientModel, dig, dig_text
+from agents_core.schema.base import Bounded, Json, LenientModel, dig, dig_text
 
 
 class TeamsChannelAccount(ChannelAccount):
@@ -24,7 +24,7 @@ class TeamsChannelAccount(ChannelAccount):
 class PagedMembers(LenientModel):
     """One page of a roster. The last has no `continuation_token`."""
 
-    members: list[TeamsChannelAccount] = Field(default_factory=list)
+    members: Annotated[list[TeamsChannelAccount], Bounded] = Field(default_factory=list)
     continuation_token: str | None = None
 
 
@@ -86,7 +86,7 @@ class MeetingParticipant(LenientModel):
 class MeetingParticipants(LenientModel):
     """The people who joined or left a meeting."""
 
-    members: list[MeetingParticipant] = Field(default_factory=list)
+    members: Annotated[list[MeetingParticipant], Bounded] = Field(default_factory=list)
 
 
 class ReadReceipt(LenientModel):
@@ -120,7 +120,7 @@ class MessagingExtensionQuery(LenientModel):
     """A search in a message extension."""
 
     command_id: str = ""
-    parameters: list[QueryParameter] = Field(default_factory=list)
+    parameters: Annotated[list[QueryParameter], Bounded] = Field(default_factory=list)
     query_options: QueryOptions = Field(default_factory=QueryOptions)
     state: str = ""
 
@@ -143,7 +143,7 @@ class MessagingExtensionAction[D = Any](LenientModel):
     command_context: str = ""
     data: D = Field(default_factory=dict, validate_default=True)
     message_payload: Json | None = None
-    bot_activity_preview: list[Activity] = Field(default_factory=list)
+    bot_activity_preview: Annotated[list[Activity], Bounded] = Field(default_factory=list)
 
 
 class FileUploadInfo(LenientModel):

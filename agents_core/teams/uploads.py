@@ -1,6 +1,7 @@
 """Sends a file: the user accepts a card, and Teams then gives a place in their OneDrive to put it."""
 
 import aiohttp
+from yarl import URL
 
 from agents_core.app.context import Context, execution_of
 from agents_core.app.files import SHAREPOINT_HOSTS, TRANSFER_TIMEOUT, checked_url
@@ -24,19 +25,9 @@ async def upload_file(context: Context, consent: FileConsent, content: bytes) ->
         raise DefinitionError("AK233", "An empty file cannot be uploaded.")
     context.require_verified()
     place = consent.upload_info
-    url = checked_url(execution_of(context).services, place.upload_url, SHAREPOINT_HOSTS)
-    for start in range(0, len(content), PIECE_BYTES):
-        piece = content[start : start + PIECE_BYTES]
-        headers = {"Content-Range": f"bytes {start}-{start + len(piece) - 1}/{len(content)}"}
-        try:
-            put = execution_of(context).services.http.put(
-                url, data=piece, headers=headers, allow_redirects=False, timeout=TRANSFER_TIMEOUT
-            )
-            async with put as answer:
-                if answer.status >= 300:
-                    raise ChannelError(f"An upload to {url.host} was answered {answer.status}.", status=answer.status)
-        except (aiohttp.ClientError, TimeoutError) as cause:
-            raise ChannelError(f"An upload to {url.host} failed ({type(cause).__name__}).") from None
+    services = execution_of(context).services
+    with services.telemetry.hiding_urls():
+        await _put(services.http, checked_url(services, place.upload_url, SHAREPOINT_HOSTS), content)
     card = Attachment(
         content_type="application/vnd.microsoft.teams.card.file.info",
         name=place.name,
@@ -44,3 +35,16 @@ async def upload_file(context: Context, consent: FileConsent, content: bytes) ->
         content={"uniqueId": place.unique_id, "fileType": place.file_type},
     )
     await context.send_activity(Activity(type="message", attachments=[card]))
+
+
+async def _put(http: aiohttp.ClientSession, url: URL, content: bytes) -> None:
+    for start in range(0, len(content), PIECE_BYTES):
+        piece = content[start : start + PIECE_BYTES]
+        headers = {"Content-Range": f"bytes {start}-{start + len(piece) - 1}/{len(content)}"}
+        try:
+            put = http.put(url, data=piece, headers=headers, allow_redirects=False, timeout=TRANSFER_TIMEOUT)
+            async with put as answer:
+                if answer.status >= 300:
+                    raise ChannelError(f"An upload to {url.host} was answered {answer.status}.", status=answer.status)
+        except (aiohttp.ClientError, TimeoutError) as cause:
+            raise ChannelError(f"An upload to {url.host} failed ({type(cause).__name__}).") from None

@@ -10,9 +10,9 @@ from agents_core.requests.runner import advance_request
 from agents_core.requests.sign_in.parked import advance_sign_in
 from agents_core.storage.base import is_name
 from agents_core.storage.heartbeat import Busy
+from agents_core.storage.leases import IN_BACKGROUND
 from agents_core.triggers.activities import choose_route, pass_sign_in
 from agents_core.turns.deferred_replies import DeferredReplies, send_deferred
-from agents_core.turns.hand_over import short_wait
 from agents_core.turns.parked import ParkedTurn
 from agents_core.turns.runtime import Runtime
 from agents_core.turns.steps import traced_step
@@ -60,4 +60,4 @@ async def _run_parked(runtime: Runtime, parked: ParkedTurn) -> None:
     route = parked.check_route(await choose_route(context))
     gated = await pass_sign_in(context, route) if route else None
     if isinstance(gated, Route):
-        await run_turn(context, gated, short_wait())
+        await run_turn(context, gated, IN_BACKGROUND)

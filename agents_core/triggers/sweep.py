@@ -16,6 +16,7 @@ from agents_core.app.request import UNFINISHED
 from agents_core.errors import AgentsError
 from agents_core.requests.app_code import Held, arguments_of
 from agents_core.requests.approvals.matching import match_stages
+from agents_core.requests.approvals.stages import stages_in_force
 from agents_core.requests.record import RequestRecord
 from agents_core.requests.sign_in.waiter import Waiter
 from agents_core.requests.store import wake_runner
@@ -98,18 +99,20 @@ async def _look_at_request(runtime: Runtime, request_id: str) -> None:
         return  # its record is being written
     if request.due_at() is None:
         await runtime.records.delete(Mark, request.unfinished_key)
-    elif request.is_due(clock.now()) or (request.is_held and _may_fit_now(runtime, request)):
+    elif request.is_due(clock.now()) or _is_freed_by_a_deploy(runtime, request):
         await wake_runner(runtime, request)
 
 
-def _may_fit_now(runtime: Runtime, request: RequestRecord) -> bool:
-    """A held request's own timer may be hours away, and the deploy that puts it right should not wait for that."""
+def _is_freed_by_a_deploy(runtime: Runtime, request: RequestRecord) -> bool:
+    """Whether it was held and now fits, or waits for a stage that is now retired. Its own timer may be days away."""
     action = runtime.agent.actions.get(request.action)
     if action is None:
         return False
+    match = match_stages(stages_in_force(request), action.stages, action.retired, {})
+    if not request.is_held:
+        return any(entry.name == str(number) for entry in request.open_entries for number in match.retired)
     try:
         arguments_of(request, action)
     except Held:
         return False
-    match = match_stages(request.stages, action.stages, action.retired, {})
     return all(request.entry(str(number)) for number in match.missing)

@@ -9,7 +9,7 @@ from agents_core.app.context import TurnContext, execution_of
 from agents_core.app.routing import Route
 from agents_core.errors import Unavailable
 from agents_core.schema.invoke import ACCEPTED, InvokeResponse
-from agents_core.storage.leases import Overloaded
+from agents_core.storage.leases import SHORT_WAIT_SECONDS, Overloaded
 from agents_core.storage.ledger import Job
 from agents_core.turns.outbox import keep_trying, store_job
 from agents_core.turns.parked import ParkedTurn
@@ -18,15 +18,9 @@ from agents_core.turns.turn import run_turn
 from agents_core.turns.waits import nudge
 
 HAND_OVER_SECONDS = 10.0
-LEASE_WAIT_SECONDS = 3.0
 _PARKING_PAUSES = (0.2, 0.5, 1)
 
 logger = logging.getLogger(__name__)
-
-
-def short_wait() -> float:
-    """The deadline for a lease, for work that is tried again rather than kept waiting."""
-    return clock.monotonic() + LEASE_WAIT_SECONDS
 
 
 async def run_or_hand_over(context: TurnContext, route: Route, arrived: float) -> InvokeResponse:
@@ -34,7 +28,7 @@ async def run_or_hand_over(context: TurnContext, route: Route, arrived: float) -
     runtime = runtime_of(context)
     if context.activity.answers_inline:
         # In a task, so that a client which hangs up does not cut the turn short.
-        return await asyncio.shield(runtime.spawn(run_turn(context, route, short_wait())))
+        return await asyncio.shield(runtime.spawn(run_turn(context, route, clock.monotonic() + SHORT_WAIT_SECONDS)))
     if route.long_running:
         return await hand_over(context, route.name)
     deadline = arrived + HAND_OVER_SECONDS

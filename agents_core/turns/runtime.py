@@ -50,5 +50,5 @@ def runtime_of(source: Clients | Context) -> Runtime:
     """The runtime behind what an app was handed."""
     runtime = execution_of(source).services if isinstance(source, Context) else source
     if not isinstance(runtime, Runtime):
-        raise DefinitionError("AK232", "That is not an agent's runtime. Pass context.runtime or app.runtime().")
+        raise DefinitionError("AK236", "That is not an agent's runtime. Pass context.runtime or app.runtime().")
     return runtime

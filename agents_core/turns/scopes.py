@@ -16,7 +16,7 @@ from agents_core.auth.identities import other_identity
 from agents_core.errors import StateError, Unavailable
 from agents_core.schema.activity import ConversationReference
 from agents_core.storage.heartbeat import Busy
-from agents_core.storage.leases import Lease
+from agents_core.storage.leases import Deadline, Lease
 from agents_core.storage.ledger import Ledger, conversation_key, stateless_key, user_key
 from agents_core.storage.owner import Owner
 from agents_core.storage.records import retry_through_outage
@@ -37,7 +37,7 @@ class Scopes:
 
     conversation: Lease
 
-    def __init__(self, runtime: Runtime, execution: Execution, deadline: float, *, state: bool = True) -> None:
+    def __init__(self, runtime: Runtime, execution: Execution, deadline: Deadline, *, state: bool = True) -> None:
         self._runtime = runtime
         self._execution = execution
         self._deadline = deadline
@@ -86,7 +86,7 @@ class Scopes:
             await self._leases.aclose()
             await self._take_conversation(self._deadline)
 
-    async def _take_conversation(self, deadline: float) -> None:
+    async def _take_conversation(self, deadline: Deadline) -> None:
         execution = self._execution
         place = (execution.principal.id_namespace, execution.reference.conversation.id)
         if self._has_state:
@@ -95,12 +95,12 @@ class Scopes:
             lease = self._runtime.leases.hold(stateless_key(*place, execution.delivery), execution.delivery, deadline)
         self.conversation = await self._leases.enter_async_context(lease)
 
-    async def _take_user(self, deadline: float) -> None:
+    async def _take_user(self, deadline: Deadline) -> None:
         principal = self._execution.principal
         lease = self._hold(user_key(principal.id_namespace, principal.id), deadline)
         self._user = await self._leases.enter_async_context(lease)
 
-    def _hold(self, key: str, deadline: float) -> Lease:
+    def _hold(self, key: str, deadline: Deadline) -> Lease:
         execution = self._execution
         return self._runtime.leases.hold(key, execution.delivery, deadline, other_identity(execution.reference.bot))
 

@@ -14,6 +14,7 @@ from agents_core.schema.base import dig
 from agents_core.schema.invoke import ACCEPTED, InvokeResponse, invoke_error, invoke_response
 from agents_core.storage.base import digest
 from agents_core.storage.heartbeat import MAX_CRASHES, too_many_crashes
+from agents_core.storage.leases import Deadline
 from agents_core.storage.records import NewerRecord
 from agents_core.telemetry import Operation, Span
 from agents_core.telemetry.labels import activity_labels
@@ -34,7 +35,7 @@ class PassedOn(BaseException):
         self.error = error
 
 
-async def run_turn(context: TurnContext, route: Route, deadline: float) -> InvokeResponse:
+async def run_turn(context: TurnContext, route: Route, deadline: Deadline) -> InvokeResponse:
     """Raises `Unavailable` if the turn has not committed: it must then be delivered again."""
     runtime = runtime_of(context)
     with runtime.telemetry.span(_TURN, attributes=lambda: turn_attributes(context)), retrying(PATIENT):

@@ -1,5 +1,6 @@
 """The stand-ins, served together."""
 
+import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Self
@@ -46,6 +47,7 @@ class LocalCloud:
         self.app.add_routes([*ConnectorStandIn(self.directory).routes(), *self.identity.routes()])
         self._runner = web.AppRunner(self.app, access_log=None, shutdown_timeout=0.2)
         self._faults: list[Fault] = []
+        self._stalls: list[tuple[str, asyncio.Event]] = []
         self._port = port
 
     async def __aenter__(self) -> Self:
@@ -73,12 +75,20 @@ class LocalCloud:
         """Answers `status` to the next calls whose "METHOD /path" holds `matching`. If it `lands`, it works too."""
         self._faults.append(Fault(status, matching, times, lands, {"Retry-After": retry_after} if retry_after else {}))
 
+    def stall(self, until: asyncio.Event, *, matching: str = "") -> None:
+        """Keeps each call whose "METHOD /path" holds `matching` waiting, until the event is set."""
+        self._stalls.append((matching, until))
+
     @web.middleware
     async def _observe(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if not request.secure and is_foreign(request):
             raise web.HTTPForbidden
         line = f"{request.method} {request.path}"
-        if fault := next((one for one in self._faults if one.times and one.matching in line), None):
+        for matching, until in self._stalls:
+            if matching in line:
+                await until.wait()
+        fault = next((one for one in self._faults if one.times and one.matching in line), None)
+        if fault:
             fault.times -= 1
             if fault.lands:
                 await handler(request)

@@ -22,7 +22,7 @@ class Uploads:
         self._files[key] = request.content_type, await request.read()
         url = f"http://{request.host}/files/{key}"
         if "pasted" in request.query:
-            return web.json_response({"contentType": request.content_type, "contentUrl": url})
+            return web.json_response({"contentType": "image/*", "contentUrl": url})
         content = {"downloadUrl": url, "uniqueId": key, "fileType": PurePosixPath(name).suffix[1:].lower()}
         kind = "application/vnd.microsoft.teams.file.download.info"
         return web.json_response({"contentType": kind, "name": name, "contentUrl": url, "content": content})

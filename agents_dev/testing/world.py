@@ -9,7 +9,6 @@ from contextlib import AsyncExitStack
 from datetime import timedelta
 from pathlib import Path
 from typing import Self
-from unittest.mock import patch
 
 import aiohttp
 
@@ -35,6 +34,13 @@ class _Failures(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.exc_info and record.exc_info[1]:
             self.errors.append(record.exc_info[1])
+
+
+def _set_environment(wanted: Mapping[str, str]) -> None:
+    """Changes only what differs. gRPC's threads read the environment, and clearing it under them ends the process."""
+    for name in os.environ.keys() - wanted.keys():
+        del os.environ[name]
+    os.environ.update({name: value for name, value in wanted.items() if os.environ.get(name) != value})
 
 
 class World:
@@ -84,7 +90,8 @@ class World:
             environ = inherited | self._settings
             if needs_stand_ins(environ):
                 environ |= self.cloud.settings(environ)
-            stack.enter_context(patch.dict(os.environ, environ, clear=True))
+            stack.callback(_set_environment, dict(os.environ))
+            _set_environment(environ)
             for name in ("agents_core", "agents_dev"):
                 logging.getLogger(name).addHandler(self._failures)
                 stack.callback(logging.getLogger(name).removeHandler, self._failures)

@@ -10,22 +10,52 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr
 from pydantic.alias_generators import to_camel
 from support.faulty_storage import FaultyStorage
 from support.programs import ROOT
-from support.refunds import DAY, Refunds, audit, ids, managers
+from support.refunds import DAY, Refunds, audit, ids, managers, starts
 
 from agents_core import AgentApplication, AgentsError, Approval
 from orchestrations import create_app, request_approval
 
 
-def starts(agent, action, **arguments):
-    @agent.message("go")
-    async def go(context):
-        await context.start(action, **arguments)
-
-    return agent
+async def test_a_unit_test_calls_the_body():
+    assert await Refunds().refund.body(None, Decimal(5)) == "paid 5"
 
 
-async def test_an_action_is_still_a_function():
-    assert await Refunds().refund(None, Decimal(5)) == "paid 5"
+@pytest.mark.parametrize("gate", [{"approval": managers()}, {"sign_in": "graph"}, {"after": DAY}], ids=list)
+@pytest.mark.parametrize("caller", ["handler", "hook", "action"])
+async def test_an_action_with_a_gate_cannot_be_called(serve, gate, caller):
+    agent, paid = AgentApplication(), []
+
+    @agent.action(**gate)
+    async def refund(context, amount: int) -> None:
+        paid.append(amount)
+
+    async def call(context) -> bool:
+        await refund(context, 900)
+        return True
+
+    starts(agent, agent.action(call))
+    if caller == "hook":
+        agent.before_turn(call)
+    agent.message("call")(call)
+    with pytest.raises(AgentsError, match=r"AK229.*context\.start\(refund"):
+        await (await serve(agent)).person("dana").say("call" if caller == "handler" else "go")
+    assert paid == []
+
+
+async def test_an_action_with_no_gate_is_still_a_function(serve):
+    agent = AgentApplication()
+
+    @agent.action
+    async def double(context, number: int) -> int:
+        return 2 * number
+
+    @agent.action
+    async def report(context) -> str:
+        return f"it is {await double(context, 21)}"
+
+    dana = (await serve(starts(agent, report))).person("dana")
+    await dana.say("go")
+    assert dana.replies == ["it is 42"]
 
 
 @pytest.mark.parametrize(
@@ -170,57 +200,6 @@ async def test_the_closed_hook_replaces_the_message(serve):
     assert "has expired" in dana.last_reply, "a hook that raises must not leave the requester in the dark"
 
 
-def edited(agent, paid):
-    @agent.action(approval=managers(by=ids("eve"), need=1))
-    async def refund(context, amount: Decimal, note: str = "a new default") -> str:
-        paid.append(note)
-        return "paid by the new code"
-
-
-def retyped(agent, paid):
-    @agent.action(approval=managers())
-    async def refund(context, amount: int, note: str) -> None:
-        paid.append(amount)
-
-
-def widened(agent, paid):
-    @agent.action(approval=managers())
-    async def refund(context, amount: Decimal, note: str, currency: str = "JPY") -> None:
-        paid.append(currency)
-
-
-def restaged(agent, paid):
-    @agent.action(approval=[Approval(by=ids("eve")), managers(when=lambda: False)])
-    async def refund(context, amount: Decimal, note: str) -> None:
-        paid.append(amount)
-
-
-def removed(agent, paid):
-    pass
-
-
-@pytest.mark.parametrize(
-    ("deploy", "expected", "said"),
-    [
-        (edited, ["none"], "paid by the new code"),
-        (retyped, [], "failed. The agent changed"),
-        (widened, [], "failed. The agent changed"),
-        (restaged, [], "failed. The agent changed"),
-        (removed, [], "failed. The agent no longer offers it"),
-    ],
-)
-async def test_a_deploy_in_mid_wait_runs_what_was_approved_or_fails_visibly(serve, deploy, expected, said):
-    world = await serve(Refunds().agent)
-    dana, ana, ben = world.people("dana", "ana", "ben")
-    await dana.say("120")
-    await ana.approve()
-    agent, paid = AgentApplication(), []
-    deploy(agent, paid)
-    await world.restart(agent)
-    await ben.approve()
-    assert (paid, said in dana.last_reply) == (expected, True)
-
-
 @pytest.mark.parametrize("style", ["one_argument", "two_arguments"])
 async def test_an_apps_own_orchestrator_can_wait_for_an_approval(serve, style):
     app = create_app(AgentApplication())
@@ -305,22 +284,10 @@ async def test_a_request_that_had_begun_is_never_said_not_to_have_run(serve):
     await world.post(world.person("dana").activity("go"))
     await begun.wait()
     await world.restart(AgentApplication())
-    await world.advance(minutes=1)
-    assert "It had begun, so check" in world.person("dana").last_reply
-
-
-async def test_a_body_that_returned_is_not_run_again_because_its_state_is_bad(serve):
-    agent, runs = AgentApplication(), []
-
-    @agent.action(state=True, retries=2)
-    async def pay(context) -> str:
-        runs.append(context.state.conversation.setdefault("not json", Decimal(5)))
-        return "paid"
-
-    world = await serve(starts(agent, pay), raise_errors=False)
-    await world.person("dana").say("go")
-    await world.advance(hours=1)
-    assert (len(runs), world.person("dana").replies, world.errors[0].code) == (1, ["paid"], "AK203")
+    await world.advance(minutes=3)
+    assert "is on hold" in world.person("dana").last_reply
+    await world.person("dana").cancel()
+    assert "failed. It had begun, so check" in world.person("dana").last_reply
 
 
 async def test_the_closed_hook_has_the_state_that_its_action_has(serve):

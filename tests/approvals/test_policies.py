@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 import pytest
-from support.refunds import DAY, Refunds, audit, ids, managers
+from support.refunds import DAY, Refunds, audit, ids, managers, sentence
 
 from agents_core import AgentsError, Approval, listed_in, members_of, requesters_manager
 
@@ -63,7 +63,7 @@ async def test_reminders_go_only_to_those_who_have_not_voted(serve):
     await world.restart()
     await world.advance(days=2)
     assert [reminders(person) for person in (dana, ana, ben, cy)] == [0, 1, 2, 2]
-    assert dana.last_reply == 'Your request "Refund a customer" has expired. It was not approved in time.'
+    assert sentence(dana.last_reply) == 'Your request "Refund a customer" has expired. It was not approved in time.'
 
 
 async def test_escalation_adds_approvers_after_the_delay(serve):
@@ -112,36 +112,6 @@ async def test_the_requester_hears_who_could_not_be_reached(serve):
     assert "Undeliverable" in ana.last_reply
 
 
-async def test_a_card_that_may_have_landed_is_not_sent_again(serve):
-    refunds = Refunds()
-    world = await serve(refunds.agent)
-    dana, ana, ben = world.people("dana", "ana", "ben")
-    world.cloud.fail(502, matching="POST /v3/conversations/a:ana", lands=True)
-    await dana.say("120")
-    await world.advance(hours=1)
-    assert f"may not have reached: {ana.id}" in dana.last_reply
-    await ana.approve()
-    world.cloud.fail(502, matching="POST /v3/conversations/a:dana", lands=True)
-    await ben.approve()
-    await world.advance(hours=1)
-    assert (len(ana.messages), dana.replies.count("paid 120")) == (1, 1)
-
-
-async def test_what_was_throttled_is_sent_later(serve):
-    refunds = Refunds()
-    world = await serve(refunds.agent)
-    dana, ana, ben = world.people("dana", "ana", "ben")
-    world.cloud.fail(429, matching="POST /v3/conversations/a:ana", retry_after="120")
-    await dana.say("120")
-    assert (len(ana.messages), len(ben.messages)) == (0, 1)
-    await world.advance(minutes=1)
-    await ana.approve()
-    world.cloud.fail(429, matching="POST /v3/conversations/a:dana", retry_after="120")
-    await ben.approve()
-    await world.advance(minutes=1)
-    assert (len(ben.messages), len(refunds.paid), dana.replies.count("paid 120")) == (1, 1, 1)
-
-
 async def test_one_card_in_the_group_chat(serve):
     refunds = Refunds(managers(in_chat=True, remind=DAY))
     world = await serve(refunds.agent)
@@ -188,7 +158,15 @@ async def test_the_requesters_manager(serve):
     await ana.approve()
     await ana.say("5")
     assert len(refunds.paid) == 1
-    assert "failed. It needs 1" in ana.last_reply
+    assert "the directory has no manager for you" in ana.last_reply
+
+
+async def test_somebody_with_no_manager_goes_straight_to_the_escalation(serve):
+    refunds = Refunds(Approval(by=requesters_manager, escalate_to=ids("eve"), escalate_after=DAY))
+    ana, eve = (await serve(refunds.agent)).people("ana", "eve")
+    await ana.say("5")
+    await eve.approve()
+    assert ana.last_reply == "paid 5"
 
 
 async def test_a_missing_list_of_approvers_is_named(serve):

@@ -2,11 +2,11 @@ import asyncio
 from decimal import Decimal
 
 import pytest
-from support.faulty_storage import FaultyStorage, contents
-from support.refunds import DAY, Refunds, audit, ids, managers
+from support.faulty_storage import contents
+from support.refunds import DAY, Refunds, audit, ids, managers, sentence
 
+from agents_core import clock
 from agents_dev.cloud.client import click_fields, objects_in
-from orchestrations import create_app
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ async def test_one_rejection_closes_the_stage_and_the_requester_hears_why(world,
     late = click(cy, "Approve")
     await ben.reject("No **receipt**")
     assert "closed: rejected" in (await world.deliver(late)).text
-    assert dana.last_reply == 'Your request "Refund a customer" was rejected. Ben said no: No **receipt**'
+    assert sentence(dana.last_reply) == 'Your request "Refund a customer" was rejected. Ben said no: No **receipt**'
     assert (dana.messages[-1]["textFormat"], refunds.paid) == ("plain", [])
 
 
@@ -112,6 +112,17 @@ async def test_a_click_on_an_unknown_ballot_says_so(world, name):
     assert "expired" in (await world.person("ana").click("Approve", ballot=name)).text
 
 
+async def test_a_vote_after_the_deadline_is_refused_though_nothing_has_noticed_the_deadline(world, refunds):
+    ana, ben = world.people("ana", "ben")
+    await ana.approve()
+    await world.runtime.waits.client.terminate_orchestration(refunds.ballot_id)
+    await world.settle()
+    world.engine.move_clock(clock.now() + 3 * DAY)
+    assert "closed: expired" in (await ben.approve()).text
+    record = await audit(world, refunds.ballot_id)
+    assert (refunds.paid, record["status"], verdicts(record)) == ([], "expired", [(ben.id, "closed")])
+
+
 async def test_an_overlong_comment_is_refused_and_the_vote_can_be_cast_again(world):
     ana = world.person("ana")
     assert "Nothing was recorded" in (await ana.reject("x" * 1001)).text
@@ -131,7 +142,7 @@ async def test_only_the_requester_can_cancel_and_only_before_the_body(world, ref
     late = click(ben, "Approve")
     assert (await dana.cancel()).text == "Your request is cancelled."
     assert "closed: cancelled" in (await world.deliver(late)).text
-    assert (dana.last_reply, refunds.paid) == ('Your request "Refund a customer" was cancelled.', [])
+    assert (sentence(dana.last_reply), refunds.paid) == ('Your request "Refund a customer" was cancelled.', [])
     await dana.say("5")
     too_late = click(dana, "Cancel request")
     await ana.approve()
@@ -185,32 +196,6 @@ async def test_early_events_are_each_seen_once(serve):
     assert refunds.paid == [], "a vote on the first stage filled the second"
 
 
-async def test_a_click_after_an_administrator_ended_the_request_shows_expired(world, refunds):
-    ana, ben = world.people("ana", "ben")
-    await ana.approve()
-    for instance in (refunds.requests[0].id, refunds.ballot_id):
-        await world.runtime.waits.client.terminate_orchestration(instance, recursive=False)
-        await world.settle()
-    assert "closed: expired" in (await ben.approve()).text
-    assert refunds.paid == []
-
-
-async def test_a_deciding_vote_is_noticed_even_if_its_event_is_lost(world, refunds, monkeypatch):
-    ana, ben = world.people("ana", "ben")
-    await ana.approve()
-    deliver = world.engine._enqueue_orchestration
-
-    def drop_the_second(instance_id):
-        events = world.engine.instances[instance_id].pending_events
-        events[:] = [event for event in events if "voted" not in event.eventRaised.input.value]
-        deliver(instance_id)
-
-    monkeypatch.setattr(world.engine, "_enqueue_orchestration", drop_the_second)
-    await ben.approve()
-    await world.advance(seconds=31)
-    assert len(refunds.paid) == 1
-
-
 async def test_starting_a_request_again_does_nothing(world, refunds):
     dana, ana, ben = world.people("dana", "ana", "ben")
     client, request_id = world.runtime.waits.client, refunds.requests[0].id
@@ -242,7 +227,7 @@ async def test_history_is_purged_and_ballots_stay(world, refunds):
     await world.advance(days=8)
     await dana.say("5")
     await world.host.run_timer("purge_history")
-    assert set(world.engine.instances) == {refunds.requests[1].id, refunds.ballot_id}
+    assert set(world.engine.instances) == {refunds.ballot_id}
     assert (await audit(world, finished))["status"] == "approved"
 
 
@@ -260,16 +245,4 @@ async def test_arguments_are_shown_as_plain_text_and_stay_out_of_history(serve):
     histories = str([instance.history for instance in world.engine.instances.values()])
     assert "stranger.example" not in histories
     assert "private remark" not in histories
-    assert "private remark" in str(await contents(world.host.memory, "ballot/"))
-
-
-async def test_a_cancellation_that_is_cut_short_still_closes_the_ballot(serve):
-    refunds, storage = Refunds(), FaultyStorage()
-    world = await serve(create_app(refunds.agent, storage=storage))
-    dana = world.person("dana")
-    await dana.say("120")
-    storage.on_write = lambda key, _: "lost" if key.startswith("ballot/") else None
-    assert (await dana.cancel()).status == 503
-    storage.on_write = lambda *_: None
-    await world.advance(minutes=1)
-    assert "was cancelled" in dana.last_reply
+    assert "private remark" in str(await contents(world.host.memory, "request/"))

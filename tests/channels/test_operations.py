@@ -5,7 +5,7 @@ from aiohttp import web
 from support.echo import echo_agent
 from support.microsoft import SERVICE_URL
 
-from agents_core import Activity, Principal
+from agents_core import Activity, Declined, Principal
 from agents_core.errors import ChannelError
 
 CHAT = "/v3/conversations/a:dana"
@@ -97,7 +97,7 @@ async def test_the_token_services_status_and_resource_tokens(world, answer):
         "/api/usertoken/GetTokenStatus", [{"connectionName": "graph", "hasToken": True}, {"connectionName": "crm"}]
     )
     several = answer("/api/usertoken/GetAadTokens", {"https://a": {"token": "for-a"}, "https://b": None})
-    tokens = world.runtime.user_tokens(Principal(channel="msteams", id="29:a&b"), "graph")
+    tokens = world.runtime.user_tokens(Principal(channel="msteams", id="29:a&b", verified=True), "graph")
     assert await tokens.status() == {"graph": True, "crm": False}
     assert await tokens.for_resources(["https://a", "https://b"]) == {"https://a": "for-a"}
     assert status[0][1] == {"userId": "29:a&b", "channelId": "msteams"}
@@ -107,5 +107,13 @@ async def test_the_token_services_status_and_resource_tokens(world, answer):
 async def test_a_sign_in_code_is_in_no_error(world):
     world.cloud.fail(403, matching="GetToken")
     with pytest.raises(ChannelError) as caught:
-        await world.runtime.user_tokens(Principal(channel="msteams", id="a"), "graph").get("123456")
+        await world.runtime.user_tokens(Principal(channel="msteams", id="a", verified=True), "graph").get("123456")
     assert "123456" not in str(caught.value)
+
+
+async def test_the_token_service_is_never_asked_for_an_unverified_user(serve):
+    world = await serve(echo_agent())
+    world.person("dana").already_signed_in("graph")
+    with pytest.raises(Declined, match="AK215"):
+        await world.runtime.user_tokens(Principal(channel="msteams", id="29:dana"), "graph").get()
+    assert world.calls == []

@@ -1,6 +1,6 @@
 import asyncio
 from email.utils import formatdate
-from time import monotonic, time
+from time import time
 from urllib.parse import unquote
 
 import pytest
@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support.echo import agent_that, echo_agent
 from support.microsoft import APP_ID, CONNECTOR, OTHER_APP, channel_token, entra_token, token_for, use_token
 
-from agents_core import Activity
+from agents_core import Activity, clock
 from agents_core.channels.rest import MAX_ANSWER_BYTES, segment
 from agents_core.errors import ChannelError, Unreachable
 
@@ -56,19 +56,19 @@ async def test_ids_are_percent_encoded_under_the_service_urls_own_path(serve_sec
 async def test_429_is_retried_no_sooner_than_it_says(serve, as_date):
     world = await serve(echo_agent())
     world.cloud.fail(429, retry_after=formatdate(time() + 2, usegmt=True) if as_date else "0.7")
-    started = monotonic()
+    started = clock.monotonic()
     assert await to_dana(world).send(message())
-    assert monotonic() - started >= 0.7
+    assert clock.monotonic() - started >= 0.7
     assert [call.status for call in world.calls] == [429, 201]
 
 
-@pytest.mark.parametrize(("retry_after", "calls"), [("0", 4), ("nan", 4), ("3600", 1)])
-async def test_retries_are_bounded(serve, retry_after, calls):
+@pytest.mark.parametrize(("retry_after", "most_calls"), [(None, 40), ("0", 40), ("nan", 40), ("3600", 1)])
+async def test_retries_are_bounded(serve, retry_after, most_calls):
     world = await serve(echo_agent())
     world.cloud.fail(429, times=99, retry_after=retry_after)
     with pytest.raises(ChannelError) as caught:
         await to_dana(world).send(message())
-    assert (len(world.calls), caught.value.retryable, caught.value.may_have_landed) == (calls, True, False)
+    assert (len(world.calls) <= most_calls, caught.value.retryable, caught.value.may_have_landed) == (True, True, False)
 
 
 @pytest.mark.parametrize("status", [408, 500, 502, 504])

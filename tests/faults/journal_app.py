@@ -6,24 +6,25 @@ import os
 import time
 from pathlib import Path
 
-from agents_core.flows import delivery
-
 from agents_core import AgentApplication, Approval, listed_in
-from agents_core.storage import leases
+from agents_core.storage import heartbeat
 from agents_core.storage.blob import BlobStorage
+from agents_core.turns import hand_over
 from orchestrations import create_app
 
-leases.LEASE_SECONDS *= (pace := float(os.environ["PACE"]))
-leases.RENEW_SECONDS *= pace
-delivery.HAND_OVER_SECONDS *= pace
+# Processes that are killed and frozen cannot share a test clock, so the short run shortens the waits themselves.
+PACE = float(os.environ["PACE"])
+heartbeat.LEASE_SECONDS *= PACE
+heartbeat.RENEW_SECONDS *= PACE
+hand_over.HAND_OVER_SECONDS *= PACE
 
 if os.environ.get("WITHOUT") == "lease":
-    leases.LEASE_SECONDS = 0
+    heartbeat.LEASE_SECONDS = 0
 elif os.environ.get("WITHOUT") == "ballot-condition":
     conditional = BlobStorage.write
 
     async def unconditional(self, key, data, etag):
-        if key.startswith("ballot/") and etag:
+        if key.startswith("request/") and etag:
             await asyncio.sleep(0.05)
             return (await self._container.get_blob_client(key).upload_blob(data, overwrite=True))["etag"]
         return await conditional(self, key, data, etag)
@@ -55,7 +56,7 @@ async def ask(context):
 @agent.message()
 async def count(context):
     number = int(context.activity.text.split()[1])
-    note(ran="turn", number=number, key=context.delivery)
+    note(ran="turn", number=number, key=context.activity.id)
     await asyncio.sleep(0.01)
     for scope in (context.state.conversation, context.state.user):
         scope.setdefault("turns", []).append(number)

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(os.name == "nt", reason="it pauses processes wit
 async def test_the_promises_hold_through_faults(blob_settings, tmp_path):
     turns, approvals, pace, harm_every = (5000, 200, 1, 6) if FULL else (400, 20, 0.4, 2)
     evidence = await Chaos(SEED, tmp_path, blob_settings, pace=pace, harm_every=harm_every).run(turns, approvals)
-    outcomes = Counter(str(ballot["outcome"]) for ballot in evidence.records["ballot/"])
+    outcomes = Counter(str(request["outcome"]) for request in evidence.records["request/"])
     again = Counter(run["ran"] for run, _ in repeats(evidence))
     print(f"\nfaults {dict(evidence.faults)}\noutcomes {dict(outcomes)}\nrun again {dict(again)}")  # noqa: T201
     assert violations(evidence) == []

@@ -81,7 +81,6 @@ async def test_a_vote_that_arrives_while_its_orchestration_is_restarted_counts_o
     dana, ana, ben = world.people("dana", "ana", "ben")
     await dana.say("120")
     await ana.approve()
-    # The kit never uses continue_as_new. Its one restart is a parent's, of a child that failed.
     await world.runtime.waits.client.terminate_orchestration(refunds.ballot_id, recursive=False)
     await world.settle()
     await world.deliver(first := vote(ben))
@@ -107,9 +106,10 @@ async def test_ten_starts_at_once_with_one_id_give_one_card_and_one_payment(serv
 async def test_instance_ids_are_short_and_safe_in_a_url_for_any_input(serve, awkward):
     agent = Refunds(sign_in="graph").agent
     agent.message("long", long_running=True)(lambda context: context.send_activity("Done"))
+    agent.message("me", sign_in="graph")(lambda context: context.send_activity("You"))
     world = await serve(agent)
     dana = world.person("dana")
-    for text in ("long", "120"):
+    for text in ("long", "me", "120"):
         await dana.say(text, id=awkward + text, conversation=dana.chat.account | {"id": awkward})
     dana.already_signed_in("graph")
     await dana.say("5", id=awkward, conversation=dana.chat.account | {"id": awkward})

@@ -90,7 +90,7 @@ async def test_a_guard_that_returns_none_stops_the_turn(serve, guard):
     dana = world.person("dana")
     await dana.say("stranger")
     assert "ran" not in dana.replies
-    assert [error.code for error in world.errors] == ["AK230"]
+    assert [error.code for error in world.errors] == ["AK234"]
     await dana.say("member")
     assert dana.last_reply == "ran"
 

@@ -6,7 +6,7 @@ from typing import Any
 import pytest
 from pydantic import BaseModel, model_validator
 
-from agents_core import Activity, AgentApplication
+from agents_core import Activity, AgentApplication, AgentsError
 
 
 async def after_a_turn(serve, stored, model, edit):
@@ -75,14 +75,13 @@ async def test_a_few_old_keys_are_found_among_thousands_of_unknown_ones(serve):
     assert saved == unknown | {"total": 11}
 
 
-async def test_the_search_among_thousands_of_old_keys_is_bounded(serve, caplog):
+async def test_the_search_among_thousands_of_old_keys_is_bounded(serve):
     readings = []
     unknown = {f"unknown{number:04}": "x" * 40 for number in range(5000)}
     old = {f"{number:04}_old": 1 for number in range(5000)}
-    saved = await after_a_turn(serve, unknown | old, summing_old_keys(readings), add_one)
-    assert saved == unknown | {"total": 5001}
+    with pytest.raises(AgentsError, match=r"AK203.*too many old keys"):
+        await after_a_turn(serve, unknown | old, summing_old_keys(readings), add_one)
     assert len(readings) < 300
-    assert "too many old keys" in caplog.text
 
 
 @pytest.mark.parametrize(

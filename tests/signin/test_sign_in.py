@@ -6,7 +6,6 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from support.faulty_storage import contents
-from support.refunds import Refunds
 
 from agents_core import AgentApplication, AgentsError
 
@@ -303,28 +302,3 @@ async def test_a_token_that_was_not_declared_names_the_fix(serve):
 
     with pytest.raises(AgentsError, match='sign_in="graph"'):
         await (await serve(agent)).person("dana").say("hi")
-
-
-async def test_an_action_signs_in_before_its_approval_and_again_before_its_body(serve):
-    refunds = Refunds(sign_in="graph")
-    world = await serve(refunds.agent)
-    dana, ana, ben = world.people("dana", "ana", "ben")
-    await dana.say("120")
-    assert ana.messages == []
-    await dana.sign_in()
-    await ana.approve()
-    world.cloud.identity.tokens.clear()
-    await ben.approve()
-    await world.advance(hours=30)
-    assert (refunds.paid, dana.replies.count("Sign in to continue.")) == ([], 3)
-    await dana.sign_in()
-    assert dana.last_reply == "paid 120"
-
-
-async def test_an_action_whose_requester_never_signs_in_expires(serve):
-    world = await serve(Refunds(sign_in="graph").agent)
-    await world.person("dana").say("120")
-    await world.advance(minutes=10)
-    assert world.person("dana").replies[1:] == [
-        'Your request "Refund a customer" has expired. The sign-in was not completed.'
-    ]

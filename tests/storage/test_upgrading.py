@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 from contextlib import AsyncExitStack
+from dataclasses import replace
 
 import pytest
 from durabletask.internal import orchestrator_service_pb2 as pb
@@ -19,7 +20,7 @@ from support.saved_world import histories, read, restore
 from agents_core.errors import Unavailable
 from agents_core.forgetting import forget
 from agents_core.storage import MemoryStorage
-from agents_dev.testing import World
+from agents_dev.testing import World, object_id
 from agents_dev.testing.person import readable
 
 FORMAT_1 = ROOT / "tests/samples/format-1-office"
@@ -260,14 +261,20 @@ async def test_swapping_two_unnamed_stages_never_pays_without_both(reopen, folde
         await approve(world, note, "ben")
         await world.advance(hours=1)
         assert note not in office.ran
-        if await listed(world.person("ida"), status="held"):  # format 1 did not keep who approves a later stage
-            office = Office()
-            await world.restart(office.app)
-            await world.advance(hours=1)
         await approve(world, note, "fay")
     assert note not in office.ran
     await approve(world, note, "gus")
     assert office.ran.count(note) == 1
+
+
+async def test_swapping_two_stages_and_changing_the_managers_still_asks_finance(reopen, folder):
+    more_managers = replace(MANAGERS, by=[*MANAGERS.by, object_id("cy")])
+    office, world = await reopen(folder, buy={"approval": [FINANCE, more_managers]})
+    for name in ("ben", "fay", "gus", "ana"):
+        await approve(world, "first-stage", name)
+        assert "first-stage" not in office.ran
+    await approve(world, "first-stage", "cy")
+    assert office.ran.count("first-stage") == 1
 
 
 async def test_a_second_bot_keeps_its_state(reopen, folder):

@@ -14,7 +14,7 @@ from aiohttp import web
 from yarl import URL
 
 from agents_core.storage.blob import BlobStorage
-from agents_core.storage.leases import LEASE_SECONDS
+from agents_core.storage.heartbeat import LEASE_SECONDS
 from agents_dev.cloud.people import MANAGERS, object_id
 from agents_dev.host.loopback import listen
 from agents_dev.testing.person import Answer
@@ -53,6 +53,7 @@ class Chaos:
         self._settings = {"JOURNAL": str(folder / "journal"), "PACE": str(pace), "WITHOUT": without}
         self._at_once = asyncio.Semaphore(16)
         self._calm = asyncio.Event()
+        self._cards = []
         self.evidence = Evidence()
 
     async def run(self, turns, approvals):
@@ -109,6 +110,8 @@ class Chaos:
         return web.Response(status=answer.status, headers=headers, body=body)
 
     def _trouble_the_connector(self, call):
+        if b'"ballot"' in call.body:
+            self._cards.append(call.body.decode())
         if call.status < 300 and not self._calm.is_set() and (roll := self._random.random()) < 0.04:
             status = 429 if roll < 0.02 else 502
             self.evidence.faults[f"connector {status}"] += 1
@@ -167,7 +170,7 @@ class Chaos:
         plan = self.evidence.plans[number] = dice.choice(PLANS)
         await self._deliver(self._fleet.activity(f"refund {number}", "dana", f"refunds{number % 10}"), dice)
         ballot = None
-        while not ballot or ballot not in self._fleet.engine.instances:
+        while not ballot or not any(ballot in card for card in self._cards):
             await asyncio.sleep(0.2)
             asks = (one for one in self._journal("ask") if one["number"] == number)
             ballot = next((f"{one['key']}-1" for one in asks), None)
@@ -209,7 +212,7 @@ class Chaos:
             soon = (due := engine.next_timer()) and due.timestamp() < time.time() + 3600
             if (engine.idle and not soon) or time.monotonic() > deadline:
                 break
-        for prefix in ("conversation/", "user/", "request/", "ballot/"):
+        for prefix in ("conversation/", "user/", "request/"):
             self.evidence.records[prefix] = [json.loads(text) for text in (await contents(storage, prefix)).values()]
 
 
@@ -223,22 +226,26 @@ def _lost_turns(evidence):
         expected = defaultdict(list)
         for number, owners in sorted(evidence.turns.items()):
             expected[owners[index]].append(number)
-        stored = [sorted(json.loads(record["state"]).get("turns", [])) for record in evidence.records[prefix]]
+        stored = [sorted(json.loads(_state(record, evidence)).get("turns", [])) for record in evidence.records[prefix]]
         if sorted(filter(None, stored)) != sorted(expected.values()):
             counts = Counter(number for turns in stored for number in turns)
             yield f"inexact {prefix} counters: {[(n, counts[n]) for n in evidence.turns if counts[n] != 1][:10]}"
 
 
+def _state(ledger, evidence):
+    """A user's prepared state counts if its conversation committed."""
+    prepared = ledger.get("prepared")
+    commits = {name for one in evidence.records["conversation/"] for name in one.get("user_commits", {}).values()}
+    return prepared["state"] if prepared and prepared["commit"] in commits else ledger["state"]
+
+
 def _wrong_approvals(evidence):
     bodies = Counter(one["number"] for one in evidence.journal if one["ran"] == "body")
-    ballots, requests = (
-        {json.loads(one["arguments_json"])["number"]: one for one in evidence.records[prefix]}
-        for prefix in ("ballot/", "request/")
-    )
+    requests = {json.loads(one["arguments_json"])["number"]: one for one in evidence.records["request/"]}
     if len(evidence.records["request/"]) != len(evidence.plans):
         yield f"{len(evidence.records['request/'])} requests for {len(evidence.plans)} asks"
     for number, plan in evidence.plans.items():
-        votes = {vote["approver"]: vote["decision"] for vote in ballots[number]["votes"]}
+        votes = {vote["approver"]: vote["decision"] for vote in requests[number]["journal"][0]["votes"]}
         willing = {object_id(name) for name, decision in plan if decision == "approve" and name in MANAGERS}
         quorum = len(votes) == 2 and votes.keys() <= willing and set(votes.values()) == {"approve"}
         if bodies[number] and not quorum:

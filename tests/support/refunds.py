@@ -1,5 +1,6 @@
 """An agent with one action, for tests of what surrounds its body."""
 
+import re
 from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated
@@ -44,6 +45,27 @@ class Refunds:
     @property
     def ballot_id(self):
         return f"{self.requests[-1].id}-1"
+
+
+def starts(agent, action, **arguments):
+    """Has the agent start the action whenever somebody says "go"."""
+
+    @agent.message("go")
+    async def go(context):
+        await context.start(action, **arguments)
+
+    return agent
+
+
+def sentence(reply):
+    """One of the kit's messages about a request, without the request's details and the link to its card."""
+    return re.sub(r" \([^\n]*?#[0-9a-f]{6}\)", "", reply.partition("\nhttps://teams.microsoft.com/")[0])
+
+
+def buttons(message):
+    """The titles of what can be clicked on a card."""
+    cards = [attachment["content"] for attachment in message.get("attachments", ())]
+    return [action["title"] for card in cards for action in card.get("actions", ())]
 
 
 async def audit(world, ballot_id):

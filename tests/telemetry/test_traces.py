@@ -14,7 +14,7 @@ from support.refunds import Refunds, managers
 from support.workers import until
 
 from agents_core import AgentApplication
-from agents_core.errors import Declined
+from agents_core.errors import ChannelError, Declined
 from agents_core.proactive import Proactive
 
 
@@ -201,7 +201,7 @@ async def test_failures_are_marked_and_nothing_that_people_wrote_is_recorded(exp
 
 
 async def test_http_instrumentation_is_kept_from_urls_that_have_a_query(exported, serve, monkeypatch):
-    world = await serve(agent_that(lambda context: context.token("graph"), sign_in="graph"))
+    world = await serve(agent_that(lambda context: context.download_files(), sign_in="graph"))
     dana, seen, request = world.person("dana"), set(), world.runtime.http._request
 
     def instrumented(method, url, **options):
@@ -209,8 +209,11 @@ async def test_http_instrumentation_is_kept_from_urls_that_have_a_query(exported
         return request(method, url, **options)
 
     monkeypatch.setitem(vars(world.runtime.http), "_request", instrumented)
-    await dana.say("me")
-    await dana.say(dana.sign_in_code())
+    await dana.say(
+        "me", attachments=[{"contentType": "image/*", "contentUrl": f"{world.cloud.url}/f?tempauth=made-up"}]
+    )
+    with pytest.raises(ChannelError, match="download"):
+        await dana.say(dana.sign_in_code())
     assert seen == {(True, True), (False, False)}
 
 

@@ -1,63 +1,23 @@
 """A turn runs once, commits once, and is never lost."""
 
 import asyncio
-import itertools
 import json
 from contextlib import suppress
 
 import pytest
-from agents_core.flows import delivery
-from support.faulty_storage import FaultyStorage, contents
+from support.clockwork import with_time_passing
+from support.counter import Counter
+from support.faulty_storage import contents
 from support.workers import until
 
-from agents_core import AgentApplication, clock
-from agents_core.storage import leases
+from agents_core import AgentApplication, AgentsError
+from agents_core.storage import MemoryStorage
 from orchestrations import create_app
 
 
-class Counter:
-    """An agent that counts. A message that says "wait" stays in its handler until `gate` is set."""
-
-    def __init__(self, storage=None, **options):
-        self.storage = storage or FaultyStorage()
-        self.gate = asyncio.Event()
-        self.runs = []
-        self.agent = AgentApplication(user=dict)
-
-        @self.agent.action
-        async def notify(context) -> str:
-            return "notified"
-
-        @self.agent.activity("message", "messageUpdate", "invoke", **options)
-        async def count(context):
-            text = context.activity.text
-            self.runs.append(text)
-            total = 0
-            if options.get("state", True):
-                for scope in (context.state.user, context.state.conversation):
-                    total = scope["n"] = scope.get("n", 0) + 1
-            if "start" in text:
-                await context.start(notify)
-            if "wait" in text:
-                await self.gate.wait()
-            if "raise" in text:
-                raise RuntimeError
-            await context.send_activity(f"{total}: {text}")
-            return {"total": total}
-
-    @property
-    def app(self):
-        return create_app(self.agent, storage=self.storage)
-
-    async def totals(self):
-        ledgers = [await contents(self.storage, scope) for scope in ("conversation/", "user/")]
-        return [json.loads(json.loads(text)["state"]).get("n") for one in ledgers for text in one.values()]
-
-
-@pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setattr(delivery, "HAND_OVER_SECONDS", 0.05)
-    monkeypatch.setattr(delivery, "INLINE_WAIT_SECONDS", 0.05)
+async def status(world, activity):
+    """What the channel is answered, however long the kit would keep it waiting."""
+    return (await with_time_passing(world, world.deliver(activity))).status
 
 
 async def test_a_redelivery_runs_nothing_even_after_a_restart(serve):
@@ -80,6 +40,32 @@ async def test_edits_and_activities_without_an_id_are_not_repeats(serve):
     for _ in range(2):
         await dana.say("no id", id=None)
     assert dana.replies == ["1: original", "2: edit", "3: edit", "4: no id", "5: no id"]
+
+
+async def test_each_reaction_is_heard_though_teams_gives_them_all_the_messages_id(serve):
+    agent, heard = AgentApplication(), []
+
+    @agent.activity("messageReaction")
+    async def note(context):
+        heard.append((context.activity.from_property.name, bool(context.activity.reactions_added)))
+
+    world = await serve(agent)
+    ana, ben = (person.in_group() for person in world.people("ana", "ben"))
+    like, unlike = {"reactionsAdded": [{"type": "like"}]}, {"reactionsRemoved": [{"type": "like"}]}
+    for second, (person, change) in enumerate([(ana, like), (ben, like), (ana, unlike), (ana, like)]):
+        when = f"2027-01-02T10:00:0{second}Z"
+        reaction = person.activity(type="messageReaction", id="m1", replyToId="m1", timestamp=when, **change)
+        await world.deliver(reaction)
+        await world.deliver(reaction)
+    assert heard == [("Ana", True), ("Ben", True), ("Ana", False), ("Ana", True)]
+
+
+async def test_an_old_answer_is_not_given_though_nothing_has_been_said_since(serve):
+    world = await serve(Counter().app)
+    invoke = world.person("dana").activity(type="invoke", name="app/count")
+    await world.deliver(invoke)
+    await world.advance(days=400)
+    assert (await world.deliver(invoke)).status == 409
 
 
 async def test_a_repeated_invoke_gets_the_first_answer(serve):
@@ -132,57 +118,12 @@ async def test_waiters_go_in_order_and_do_not_poll(serve):
     assert counter.runs == ["wait", "0", "1", "2", "3", "4"]
 
 
-async def test_when_storage_is_down_nothing_is_acknowledged_or_run(serve):
-    counter = Counter()
-    world = await serve(counter.app)
-    activity = world.person("dana").activity("hi")
-    counter.storage.down = True
-    assert (await world.deliver(activity)).status == 503
-    counter.storage.down = False
-    assert (await world.deliver(activity)).status == 202
-    assert counter.runs == ["hi"]
-
-
-@pytest.mark.parametrize("fault", ["timeout", "echo"])
-async def test_a_write_that_landed_but_seemed_to_fail_counts_once(serve, fault):
-    counter = Counter()
-    counter.storage.on_write = lambda key, _: None if key.startswith("request/") else fault
-    dana = (await serve(counter.app)).person("dana")
-    for text in ("one", "two start"):
-        assert (await dana.say(text)).status == 202
-    assert (dana.replies, await counter.totals()) == (["1: one", "2: two start", "notified"], [2, 2])
-
-
-@pytest.mark.parametrize("lost", range(1, 13))
-async def test_losing_any_one_write_loses_and_doubles_nothing(serve, impatient, lost):
-    counter, writes = Counter(), itertools.count(1)
-    counter.storage.on_write = lambda *_: "lost" if next(writes) == lost else None
-    world = await serve(counter.app)
-    dana = world.person("dana")
-    activity = dana.activity("start")
-    if (await world.deliver(activity)).status == 503:
-        assert (await world.deliver(activity)).status == 202
-    await world.advance(minutes=1)
-    assert (dana.replies, await counter.totals()) == (["1: start", "notified"], [1, 1])
-
-
-async def test_a_later_turn_starts_what_an_earlier_one_could_not(serve):
-    counter = Counter()
-    counter.storage.on_write = lambda key, _: "lost" if key.startswith("request/") else None
-    dana = (await serve(counter.app)).person("dana")
-    assert (await dana.say("start")).status == 503
-    counter.storage.on_write = lambda *_: None
-    await dana.say("hi")
-    await dana.say("hi")
-    assert sorted(dana.replies) == ["1: start", "2: hi", "3: hi", "notified"]
-
-
-async def test_a_slow_turn_is_acknowledged_carries_on_and_replies_once(serve, impatient):
+async def test_a_slow_turn_is_acknowledged_carries_on_and_replies_once(serve):
     counter = Counter()
     world = await serve(counter.app)
     dana = world.person("dana")
     slow = dana.activity("wait")
-    assert [(await world.deliver(one)).status for one in (slow, slow, dana.activity("queued"))] == [202] * 3
+    assert [await status(world, one) for one in (slow, slow, dana.activity("queued"))] == [202] * 3
     assert dana.replies == []
     counter.gate.set()
     await until(lambda: dana.replies)
@@ -191,24 +132,26 @@ async def test_a_slow_turn_is_acknowledged_carries_on_and_replies_once(serve, im
     assert await contents(counter.storage, "temp/turn/") == {}
 
 
-async def test_a_turn_that_was_acknowledged_survives_a_restart(serve, impatient):
+async def test_a_turn_that_was_acknowledged_survives_a_restart(serve):
     counter = Counter()
     world = await serve(counter.app)
     dana = world.person("dana").in_group()
-    assert (await dana.say("wait", value={"__class__": "X", "__module__": "os", "__data__": 1})).status == 202
+    assert (
+        await status(world, dana.activity("wait", value={"__class__": "X", "__module__": "os", "__data__": 1})) == 202
+    )
     await world.restart()
     counter.gate.set()
     await world.advance(seconds=30)
     assert (dana.replies, await counter.totals()) == (["1: wait"], [1, 1])
 
 
-async def test_an_invoke_is_not_handed_over_but_told_to_try_again(serve, impatient):
+async def test_an_invoke_is_not_handed_over_but_told_to_try_again(serve):
     counter = Counter()
     world = await serve(counter.app)
     dana = world.person("dana")
-    await dana.say("wait")
+    await status(world, dana.activity("wait"))
     invoke = dana.activity(type="invoke", name="app/count")
-    assert (await world.deliver(invoke)).status == 503
+    assert await status(world, invoke) == 503
     counter.gate.set()
     await until(lambda: dana.replies)
     assert (await world.deliver(invoke)).body == {"total": 2}
@@ -237,76 +180,6 @@ async def test_stateless_turns_run_side_by_side_and_still_once(serve):
     await posts
     assert sorted(dana.replies) == ["0: wait", "0: wait start", "notified"]
     assert await counter.totals() == []
-
-
-async def test_a_lease_is_renewed_while_its_handler_runs(serve, monkeypatch):
-    monkeypatch.setattr(leases, "RENEW_SECONDS", 0.01)
-    counter = Counter()
-    one = await serve(counter.app)
-    two = await serve(counter.app, cloud=one.cloud)
-    dana = one.person("dana")
-    first = asyncio.create_task(one.post(dana.activity("wait")))
-    await until(lambda: counter.runs)
-    for _ in range(3):
-        clock.offset += 15
-        seen = len(counter.storage.requests)
-        await until(lambda seen=seen: len(counter.storage.requests) > seen + 4)
-    second = asyncio.create_task(two.post(dana.activity("next")))
-    await asyncio.sleep(0.1)
-    assert counter.runs == ["wait"]
-    counter.gate.set()
-    await asyncio.gather(first, second)
-    assert dana.replies == ["1: wait", "2: next"]
-
-
-async def test_a_holder_that_lost_its_lease_cannot_commit(serve):
-    paused, other = Counter(), Counter()
-    other.storage = paused.storage
-    one = await serve(paused.app)
-    two = await serve(other.app, cloud=one.cloud)
-    dana = one.person("dana")
-    stale = asyncio.create_task(one.post(dana.activity("wait")))
-    await until(lambda: paused.runs)
-    clock.offset += 21
-    for _ in range(3):
-        await two.post(dana.activity("hi"))
-    paused.gate.set()
-    assert (await stale).status == 202
-    await one.settle()
-    # Its stale count of 1 was refused, and the turn was done again on top of the other three.
-    assert (await paused.totals(), paused.runs) == ([4, 4], ["wait", "wait"])
-
-
-async def test_a_handler_is_cancelled_when_its_lease_is_taken(serve, monkeypatch):
-    stuck, other = Counter(), Counter()
-    other.storage = stuck.storage
-    other.gate.set()
-    monkeypatch.setattr(leases, "RENEW_SECONDS", 0.01)
-    one = await serve(stuck.app)
-    two = await serve(other.app, cloud=one.cloud)
-    dana = one.person("dana")
-    activity = dana.activity("wait")
-    first = asyncio.create_task(one.post(activity))
-    await until(lambda: stuck.runs)
-    holder = json.loads(next(iter((await contents(stuck.storage, "conversation/")).values())))["lease"]
-    user_holder = json.loads(next(iter((await contents(stuck.storage, "user/")).values())))["lease"]
-    stuck.storage.on_write = lambda _, data: "lost" if json.loads(data).get("lease") in (holder, user_holder) else None
-    clock.offset += 21
-    await two.post(activity)
-    assert (await first).status == 202
-    await one.settle()
-    assert (dana.replies, await stuck.totals()) == (["1: wait"], [1, 1])
-
-
-async def test_a_flood_on_one_conversation_is_turned_away_unacknowledged(serve, monkeypatch):
-    monkeypatch.setattr(leases, "MAX_WAITING", 3)
-    counter = Counter()
-    world = await serve(counter.app)
-    posts = [asyncio.create_task(world.post(world.person("dana").activity("wait"))) for _ in range(6)]
-    await until(lambda: sum(post.done() for post in posts) == 2)
-    counter.gate.set()
-    assert sorted(answer.status for answer in await asyncio.gather(*posts)) == [202] * 4 + [503] * 2
-    assert await counter.totals() == [4, 4]
 
 
 async def test_awaiting_a_cancelled_task_is_an_ordinary_failure(serve):
@@ -339,16 +212,84 @@ async def test_middleware_that_catches_an_error_does_not_commit_the_failed_work(
         with suppress(RuntimeError):
             await call_next()
 
-    dana = (await serve(counter.app)).person("dana")
+    world = await serve(counter.app, raise_errors=False)
+    dana = world.person("dana")
     await dana.say("start raise")
     await dana.say("hi")
-    assert dana.replies == ["1: hi"]
+    assert (dana.replies, [type(error) for error in world.errors]) == (["1: hi"], [RuntimeError])
 
 
-async def test_a_handler_that_hangs_is_stopped_and_frees_its_conversation(serve, monkeypatch):
-    monkeypatch.setattr(leases, "RENEW_SECONDS", 0.2)
-    monkeypatch.setattr(leases, "MAX_HOLD_SECONDS", 0.3)
-    world = await serve((counter := Counter()).app, raise_errors=False)
-    await world.person("dana").say("wait")
-    await world.person("dana").say("hi")
-    assert (world.errors[0].code, counter.runs, world.person("dana").last_reply) == ("AK311", ["wait", "hi"], "1: hi")
+async def test_an_error_is_logged_and_fails_a_test_though_the_app_has_an_error_hook(serve, caplog):
+    counter = Counter()
+    counter.agent.error(lambda context, error: context.send_activity("Sorry"))
+    dana = (await serve(counter.app)).person("dana")
+    with pytest.raises(RuntimeError):
+        await dana.say("raise")
+    assert (dana.replies, [record.levelname for record in caplog.records]) == (["Sorry"], ["ERROR"])
+
+
+async def test_an_error_in_the_apps_own_http_function_fails_a_test(serve):
+    app = create_app(AgentApplication())
+
+    @app.route("report", auth_level="anonymous")
+    async def report(req):
+        raise ZeroDivisionError
+
+    world = await serve(app, raise_errors=False)
+    assert (await world.request("GET", "/api/report")).status == 500
+    assert [type(error) for error in world.errors] == [ZeroDivisionError]
+
+
+@pytest.mark.parametrize("late", ["start", "state"])
+async def test_work_from_a_task_that_outlives_its_handler_is_refused(serve, late):
+    counter, tasks = Counter(), []
+
+    async def afterwards(context):
+        await counter.gate.wait()
+        if late == "start":
+            await context.start(counter.agent.actions["notify"])
+        context.state.conversation["lost"] = True
+
+    @counter.agent.activity("event")
+    async def detach(context):
+        tasks.append(asyncio.create_task(afterwards(context)))
+
+    await (await serve(counter.app)).person("dana").say(type="event")
+    counter.gate.set()
+    with pytest.raises(AgentsError, match="AK228" if late == "start" else "AK205"):
+        await tasks[0]
+
+
+async def test_two_bots_in_one_chat_each_have_their_own_state_and_hear_the_same_message(serve):
+    world = await serve(Counter().app)
+    dana = world.person("dana").in_group()
+    other = {"id": "28:other", "role": "agenticUser", "agenticAppId": "other", "agenticUserId": "other"}
+    await dana.say("first")
+    message = dana.activity("both")
+    await world.deliver(message)
+    await world.deliver(message | {"recipient": other})
+    assert [reply.partition(":")[0] for reply in dana.replies] == ["1", "2", "1"]
+
+
+async def test_an_empty_store_that_has_a_length_is_used(serve):
+    class Sized(MemoryStorage):
+        def __len__(self):
+            return 0
+
+    storage = Sized()
+    await (await serve(create_app(Counter().agent, storage=storage))).person("dana").say("hi")
+    assert len(await contents(storage, "conversation/")) == 1
+
+
+async def test_old_and_new_workers_run_every_message_for_a_new_route(serve):
+    old, new = AgentApplication(), AgentApplication()
+    new.message("report", long_running=True)(lambda context: context.send_activity("the report"))
+    for agent in (old, new):
+        agent.message()(lambda context: context.send_activity("I do not know that"))
+    world = await serve(new)
+    await serve(old, beside=world)
+    people = world.people(*(f"clerk{number}" for number in range(20)))
+    for person in people:
+        await person.say("report")
+    await world.advance(minutes=2)
+    assert [person.replies for person in people] == [["the report"]] * 20

@@ -170,9 +170,9 @@ async def test_the_error_hook_also_hears_of_a_selector_that_raises(serve):
     async def on_error(context, error):
         await context.send_activity(error.code)
 
-    dana = (await serve(agent)).person("dana")
-    await dana.say("hi")
-    assert dana.replies == ["AK205"]
+    world = await serve(agent, raise_errors=False)
+    await world.person("dana").say("hi")
+    assert (world.person("dana").replies, [error.code for error in world.errors]) == (["AK205"], ["AK205"])
 
 
 async def test_the_test_kit_raises_what_a_handler_raised(serve):

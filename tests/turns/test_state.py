@@ -1,3 +1,4 @@
+import functools
 import json
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -23,6 +24,12 @@ def running(code, **shapes):
         await context.send_activity(str(error))
 
     return agent
+
+
+@pytest.fixture
+def serve(serve):
+    """Here the error hook tells the user of each error, and the tests read that."""
+    return functools.partial(serve, raise_errors=False)
 
 
 def count(scope):
@@ -185,10 +192,14 @@ async def test_a_record_from_a_newer_release_is_left_for_that_release(serve):
     dana, storage = world.person("dana"), world.host.memory
     await dana.say("hi")
     [(key, text)] = (await contents(storage)).items()
-    await overwrite(storage, key, newer := json.dumps(json.loads(text) | {"format": 2, "state": ["another shape"]}))
-    answer = await dana.say("hi")
-    assert (answer.status, answer.body["code"]) == (503, "AK302")
-    assert await contents(storage) == {key: newer}
+    newer = json.dumps(json.loads(text) | {"format": 99, "state": ["another shape"]})
+    await overwrite(storage, key, newer)
+    assert (await dana.say("hi")).status == 202
+    await world.advance(minutes=1)
+    assert (await contents(storage, "conversation/"), dana.replies) == ({key: newer}, ["1"])
+    await overwrite(storage, key, text)  # as if a worker that can read it had taken the turn
+    await world.advance(minutes=10)
+    assert dana.replies == ["1", "2"]
 
 
 async def test_a_field_that_a_newer_release_added_survives(serve):

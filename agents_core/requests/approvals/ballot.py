@@ -236,7 +236,7 @@ class Ballot(Entry):
         takes_part = reader == REQUESTER or self.concerns(reader)
         part = CardPart(heading=f"step {self.name} of {len(request.stages)}" if several and takes_part else "")
         tally = "No longer needed" if self.retired else f"{self.approvals} of {self.need}"
-        part.rows.append(labelled_row(f"Step {self.name}" if several else "Approvals", tally))
+        part.rows.append(labelled_row(f"Approvals, step {self.name}" if several else "Approvals", tally))
         if self.outcome is None:
             part.rows.append(labelled_row("Deadline", moment(self.deadline)))
         if takes_part:

@@ -20,55 +20,83 @@ class Match:
 
 
 def match_stages(
-    stages: Sequence[Stage],
+    stages: Mapping[int, Stage],
     policies: Sequence[Approval],
     retired: Sequence[str | Approval],
     same_people: Mapping[int, set[int]],
 ) -> Match:
     """Stages pair by name, then by who approves, then by position.
 
-    `same_people` gives, for the number of a stage that has opened, the positions whose rules name its approvers today.
+    `stages` are by number. `same_people` gives, for one that has opened, the positions that name its approvers today.
     """
-    ours = dict(enumerate(stages, 1))
-    theirs = {position: policy.as_stage(position) for position, policy in enumerate(policies)}
-    numbers: dict[int, int] = {}
+    left = _Unpaired(stages, policies, same_people)
+    left.pair(left.same_name)
+    left.pair(left.same_quorum, left.same_approvers)
+    left.pair(left.same_quorum)
+    left.pair(left.same_rule)
+    left.pair(left.same_approvers)
+    given_up = left.remove(lambda stage: any(_is(stage, one) for one in retired))
+    has_room = len(left.ours) <= len(left.theirs)
+    left.pair(left.same_position, left.can_be_guessed)
+    # Format 1 kept nothing of a stage but its position, so any retirement may be of it, and any stage may be it.
+    if retired:
+        given_up += left.remove(lambda stage: not stage.who)
+    elif has_room:
+        left.pair(left.is_blank, left.can_be_guessed)
+    return Match(left.numbers, given_up, list(left.ours))
 
-    def pair(test: _Test) -> None:
-        for number in list(ours):
-            position = next((position for position in theirs if test(number, position)), None)
-            if position is not None:
-                numbers[position] = number
-                del ours[number], theirs[position]
 
-    def same_name(number: int, position: int) -> bool:
-        return bool(ours[number].name) and ours[number].name == theirs[position].name
+class _Unpaired:
+    """The stages of the request (ours, by number) and of the code (theirs, by position) that have no partner yet."""
 
-    def may_be_same(number: int, position: int) -> bool:
-        return not (ours[number].name and theirs[position].name)
+    def __init__(
+        self, stages: Mapping[int, Stage], policies: Sequence[Approval], same_people: Mapping[int, set[int]]
+    ) -> None:
+        self.ours = dict(stages)
+        self.theirs = {position: policy.as_stage(position) for position, policy in enumerate(policies)}
+        self.numbers: dict[int, int] = {}
+        self._same_people = same_people
+        self._has_several = len(stages) > 1 or len(policies) > 1
 
-    def same_rule(number: int, position: int) -> bool:
-        return may_be_same(number, position) and ours[number].who == theirs[position].who
+    def pair(self, *tests: _Test) -> None:
+        for number in list(self.ours):
+            fitting = [position for position in self.theirs if all(test(number, position) for test in tests)]
+            if fitting:
+                self.numbers[fitting[0]] = number
+                del self.ours[number], self.theirs[fitting[0]]
 
-    def same_quorum(number: int, position: int) -> bool:
-        return same_rule(number, position) and ours[number].need == theirs[position].need
+    def remove(self, test: Callable[[Stage], bool]) -> list[int]:
+        numbers = [number for number, stage in self.ours.items() if test(stage)]
+        for number in numbers:
+            del self.ours[number]
+        return numbers
 
-    def same_approvers(number: int, position: int) -> bool:
-        return may_be_same(number, position) and position in same_people.get(number, ())
+    def same_name(self, number: int, position: int) -> bool:
+        return bool(self.ours[number].name) and self.ours[number].name == self.theirs[position].name
 
-    def same_position(number: int, position: int) -> bool:
-        return not ours[number].name and not theirs[position].name and ours[number].position == position
+    def same_rule(self, number: int, position: int) -> bool:
+        return self._may_be_same(number, position) and self.ours[number].who == self.theirs[position].who
 
-    pair(same_name)
-    pair(lambda number, position: same_quorum(number, position) and same_approvers(number, position))
-    for test in (same_quorum, same_rule, same_approvers):
-        pair(test)
-    given_up = [number for number, stage in ours.items() if any(_is(stage, one) for one in retired)]
-    for number in given_up:
-        del ours[number]
-    pair(same_position)
-    # Format 1 kept nothing of a stage but its position, so any retirement may be of it.
-    given_up += [number for number, stage in ours.items() if retired and not stage.who]
-    return Match(numbers, given_up, [number for number in ours if number not in given_up])
+    def same_quorum(self, number: int, position: int) -> bool:
+        return self.same_rule(number, position) and self.ours[number].need == self.theirs[position].need
+
+    def same_approvers(self, number: int, position: int) -> bool:
+        return self._may_be_same(number, position) and position in self._same_people.get(number, ())
+
+    def same_position(self, number: int, position: int) -> bool:
+        ours = self.ours[number]
+        return not ours.name and not self.theirs[position].name and ours.position == position
+
+    def is_blank(self, number: int, _: int) -> bool:
+        return not self.ours[number].who
+
+    def can_be_guessed(self, number: int, position: int) -> bool:
+        """The votes of a blank stage could be taken for another stage's, so its partner is never guessed."""
+        has_opened = number in self._same_people
+        return not (self.is_blank(number, position) and has_opened and self._has_several)
+
+    def _may_be_same(self, number: int, position: int) -> bool:
+        return not (self.ours[number].name and self.theirs[position].name)
 
 
 def is_in_doubt(stage: Stage, policies: Sequence[Approval]) -> bool:

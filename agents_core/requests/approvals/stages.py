@@ -6,6 +6,7 @@ from typing import Any
 from agents_core import clock
 from agents_core.app.action import Action
 from agents_core.app.policy import Approval, Approvers
+from agents_core.app.request import Stage
 from agents_core.errors import AgentsError
 from agents_core.requests.app_code import Failed, Held, call_rule, reason_for
 from agents_core.requests.approvals.ballot import Ballot
@@ -21,7 +22,7 @@ async def fit_stages(run: Run, action: Action[..., Any]) -> Match:
 
     A stage that has opened needs no code, since its ballot has all of its rules.
     """
-    match = match_stages(run.request.stages, action.stages, action.retired, await _same_people(run, action))
+    match = match_stages(stages_in_force(run.request), action.stages, action.retired, await _same_people(run, action))
     for number in match.retired:
         _retire(run, number)
     for number in match.missing:
@@ -30,13 +31,20 @@ async def fit_stages(run: Run, action: Action[..., Any]) -> Match:
     return match
 
 
+def stages_in_force(request: RequestRecord) -> dict[int, Stage]:
+    """By number. One that was retired had no votes, so code that still has it, after a rollback, must ask it anew."""
+    retired = {entry.name for entry in request.journal if isinstance(entry, Ballot) and entry.retired}
+    return {number: stage for number, stage in enumerate(request.stages, 1) if str(number) not in retired}
+
+
 async def _same_people(run: Run, action: Action[..., Any]) -> dict[int, set[int]]:
     """Empty unless a deploy has left it unclear which of the code's stages a ballot is."""
     request = run.request
     doubtful = {
         int(entry.name): set(entry.approvers)
         for entry in request.journal
-        if isinstance(entry, Ballot) and is_in_doubt(request.stages[int(entry.name) - 1], action.stages)
+        if isinstance(entry, Ballot) and not entry.retired
+        if is_in_doubt(request.stages[int(entry.name) - 1], action.stages)
     }
     if not doubtful:
         return {}

@@ -165,8 +165,9 @@ class _Completion:
         card = self._activity.reply_to_id
         pending = [(name, place) for name, queue in queues.items() for place in queue.pending]
         named = [(name, place) for name, place in pending if card and card in (place.card_id, place.waiter)]
-        if pending:
-            name, place = max(named or pending, key=lambda one: one[1].joined_at)
+        possible = named or [(name, place) for name, place in pending if not (card and place.card_id)]
+        if possible:
+            name, place = max(possible, key=lambda one: one[1].joined_at)
             await self._change(name, lambda queue: queue.decline(place.waiter))
         return _OK
 

@@ -7,8 +7,8 @@ from agents_core.requests.sign_in.queue import Ending
 from agents_core.requests.sign_in.wait import SignInWait
 from agents_core.requests.sign_in.waiter import Waiter
 from agents_core.storage.base import digest
+from agents_core.storage.leases import IN_BACKGROUND
 from agents_core.storage.ledger import lock_key
-from agents_core.turns.hand_over import short_wait
 from agents_core.turns.parked import ParkedTurn
 from agents_core.turns.runtime import Runtime
 from agents_core.turns.steps import traced_step
@@ -25,8 +25,10 @@ _APOLOGIES = {
 
 async def advance_sign_in(runtime: Runtime, name: str, resume: Resume) -> Step:
     # Durable can run one activity twice at once, and on Azure Storage even one instance.
-    async with runtime.leases.hold(lock_key(name), name, short_wait()):
+    async with runtime.leases.hold(lock_key(name), name, IN_BACKGROUND):
         waiter = await runtime.records.get(Waiter, name)
+        if waiter and waiter.ending and waiter.expires < clock.now():
+            await runtime.records.delete(Waiter, name)
         if waiter is None or waiter.turn is None:
             return finish("done")
         work = _advance(waiter.as_wait(runtime, name), waiter, waiter.turn, resume)

@@ -1,0 +1,150 @@
+"""User state, conversation state and started actions take effect together, or not at all."""
+
+import asyncio
+import itertools
+
+import pytest
+from support.clockwork import with_time_passing
+from support.counter import Counter
+from support.faulty_storage import FaultyStorage, contents
+
+from agents_core import AgentApplication
+from orchestrations import create_app
+
+
+class Vouchers:
+    """Each user can claim one, from any chat."""
+
+    def __init__(self):
+        self.storage = FaultyStorage()
+        self.given = 0
+        agent = AgentApplication(user=dict)
+
+        @agent.action
+        async def voucher(context) -> None:
+            self.given += 1
+
+        @agent.message()
+        async def claim(context):
+            if not context.state.user.get("claimed"):
+                context.state.user["claimed"] = True
+                await context.start(voucher)
+
+        self.app = create_app(agent, storage=self.storage)
+
+
+@pytest.mark.parametrize("last_write", range(1, 11))
+@pytest.mark.parametrize("claims_again", [False, True])
+async def test_a_claim_and_its_action_go_together_wherever_the_process_dies(serve, last_write, claims_again):
+    vouchers, writes = Vouchers(), itertools.count(1)
+    world = await serve(vouchers.app)
+    dana, died = world.person("dana"), asyncio.Event()
+    write = vouchers.storage.write
+
+    async def write_until_dead(*arguments):
+        if next(writes) > last_write:
+            died.set()
+            await asyncio.Event().wait()
+        return await write(*arguments)
+
+    vouchers.storage.write = write_until_dead
+    posting = asyncio.create_task(world.post(dana.activity("claim")))
+    await asyncio.wait([posting, asyncio.create_task(died.wait())], return_when="FIRST_COMPLETED")
+    del vouchers.storage.write
+    await world.restart()
+    posting.cancel()
+    died.set()
+    if claims_again:
+        await with_time_passing(world, dana.in_group().say("claim"))
+    await world.advance(minutes=11)
+    was_committed = any('"deliveries":{"' in text for text in (await contents(vouchers.storage, "conv")).values())
+    assert vouchers.given == was_committed
+    await dana.say("claim")
+    await world.advance(minutes=1)
+    assert vouchers.given == 1
+
+
+async def test_a_claim_is_not_spent_when_the_conversations_commit_fails(serve):
+    vouchers = Vouchers()
+    world = await serve(vouchers.app)
+    dana = world.person("dana")
+    vouchers.storage.on_write = lambda key, data: "lost" if key.startswith("conv") and b"request/" in data else None
+    await with_time_passing(world, world.post(dana.activity("claim")))
+    vouchers.storage.on_write = lambda *_: None
+    await with_time_passing(world, dana.in_group().say("claim"))
+    await world.advance(minutes=5)
+    assert vouchers.given == 1
+
+
+async def test_when_storage_is_down_nothing_is_acknowledged_and_a_redelivery_runs_once(serve):
+    counter = Counter()
+    world = await serve(counter.app)
+    activity = world.person("dana").activity("hi")
+    counter.storage.down = True
+    assert ((await world.deliver(activity)).status, counter.runs) == (503, [])
+    counter.storage.down = False
+    assert (await world.deliver(activity)).status == 202
+    await world.advance(minutes=1)
+    assert counter.runs == ["hi"]
+
+
+async def test_a_message_that_got_503_runs_though_the_channel_never_sends_it_again(serve):
+    counter = Counter()
+    world = await serve(counter.app)
+    counter.storage.down = True
+    assert (await world.person("dana").say("hi")).status == 503
+    await world.advance(seconds=20)
+    counter.storage.down = False
+    await world.advance(minutes=1)
+    assert world.person("dana").replies == ["1: hi"]
+
+
+@pytest.mark.parametrize("fault", ["timeout", "echo"])
+async def test_a_write_that_landed_but_seemed_to_fail_counts_once(serve, fault):
+    counter = Counter()
+    counter.storage.on_write = lambda key, _: fault if key.startswith(("conversation/", "user/")) else None
+    dana = (await serve(counter.app)).person("dana")
+    for text in ("one", "two start"):
+        assert (await dana.say(text)).status == 202
+    assert (dana.replies, await counter.totals()) == (["1: one", "2: two start", "notified"], [2, 2])
+
+
+@pytest.mark.parametrize("fault", ["lost", "timeout", "echo"])
+@pytest.mark.parametrize("failing", range(1, 15))
+async def test_a_fault_in_any_one_write_loses_and_doubles_nothing(serve, failing, fault):
+    counter, writes = Counter(), itertools.count(1)
+    counter.storage.on_write = lambda *_: fault if next(writes) == failing else None
+    world = await serve(counter.app)
+    dana = world.person("dana")
+    assert (await dana.say("start")).status == 202
+    await world.advance(minutes=1)
+    assert (dana.replies, counter.runs) == (["1: start", "notified"], ["start"])
+    await dana.say("hi")
+    assert await counter.totals() == [2, 2]
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("outage", ["durable", "storage"])
+async def test_a_committed_action_starts_without_another_message(serve, monkeypatch, outage, restarts):
+    counter = Counter()
+    world = await serve(counter.app)
+    dana = world.person("dana")
+    with monkeypatch.context() as patch:
+        if outage == "durable":
+            patch.setattr(world.engine, "_instances", Refusing())
+        else:
+            patch.setattr(counter.storage, "on_write", lambda key, _: "lost" if key.startswith("request/") else None)
+        assert ((await dana.say("start")).status, dana.replies) == (202, ["1: start"])
+        if restarts:
+            await world.restart()
+    await world.advance(minutes=5) if restarts else await world.advance(seconds=2)
+    assert dana.replies == ["1: start", "notified"]
+    await world.advance(minutes=5)
+    assert (await contents(counter.storage, "outbox/"), len(dana.replies)) == ({}, 2)
+
+
+class Refusing(dict):
+    """An engine's table of instances, which fails every call that looks one up."""
+
+    def get(self, *_):
+        raise ConnectionError
