@@ -16,7 +16,8 @@ from support.programs import azurite
 
 from agents_core import Principal, clock
 from agents_core.requests.approvals.ballot import Ballot
-from agents_core.requests.approvals.index import Entry, index_keys
+from agents_core.requests.approvals.index import listing_keys, write_keys
+from agents_core.requests.record import RequestRecord
 from agents_core.storage.blob import BlobStorage
 from agents_core.storage.records import Records
 from agents_dev.cloud.client import click_fields, objects_in
@@ -152,22 +153,16 @@ async def with_ballots(bench: Bench, count: int) -> dict[str, str]:
     store = bench.store("blob") | {"AzureWebJobsStorage": connection}
     records = Records(BlobStorage.from_connection_string(bench.http, connection, store["AGENTS_STORAGE_CONTAINER"]))
     dana = Principal(channel="msteams", object_id=object_id("dana"), tenant_id=TENANT)
-    same = {
-        "stage": 1,
-        "stages": 1,
-        "action": "refund",
-        "title": "Refund",
-        "arguments_json": '{"amount": 120}',
-        "need": 2,
-    }
+    asked = {"action": "refund", "title": "Refund", "arguments_json": '{"amount": 120}', "requester": dana}
 
     async def add(number: int) -> None:
         opened = clock.now() - timedelta(hours=number)
-        own = {"id": f"{number:032x}-1", "request_id": f"{number:032x}", "opened_at": opened, "deadline": opened}
-        people = {"requester": dana, "reference": None, "approvers": [*map(object_id, MANAGERS)]}
-        ballot = Ballot.model_validate(same | own | people | {"outcome": "expired"})
-        await records.create(ballot.id, ballot)
-        await records.create(index_keys(ballot, only_open=False)[1], Entry())
+        ballot = Ballot(name="1", opened_at=opened, deadline=opened, approvers=[*map(object_id, MANAGERS)], need=2)
+        own = {"id": f"{number:032x}", "created_at": opened, "reference": None, "stages": 1, "journal": [ballot]}
+        request = RequestRecord.model_validate(asked | own)
+        request.settle(clock.now())
+        await records.create(request.id, request)
+        await write_keys(records, listing_keys(TENANT, [dana.object_id], opened, ballot.id_in(request))[1:])
 
     for batch in itertools.batched(range(count), 20, strict=False):
         await asyncio.gather(*map(add, batch))

@@ -150,10 +150,10 @@ class RequestRecord(Request, Record):
         """Until its body begins. After that only while it is held, since nothing else would end it for weeks."""
         return self.status == "waiting" or (self.is_held and self.hold is not None and self.hold.announced)
 
-    def cancel(self, now: datetime) -> bool:
+    def cancel(self, now: datetime, reason: Reason | None = None) -> bool:
         """Returns whether it is now cancelled."""
         if self.can_be_cancelled:
-            self.stop(Outcome.CANCELLED, now)
+            self.stop(Outcome.CANCELLED, now, reason)
             return True
         return self.outcome is Outcome.CANCELLED
 

@@ -17,6 +17,7 @@ _SENTENCES = {
     "not_signed_in": "The sign-in was not completed.",
     "not_confirmed": "It was not confirmed.",
     "not_confirmed_in_time": "It was not confirmed in time.",
+    "cancelled_by_administrator": "An administrator stopped it.",
     "held_too_long": "It was on hold for {days} days.",
     "error": "Something went wrong. Reference: {reference}.",
     "quoted": "{text}",

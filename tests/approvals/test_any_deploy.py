@@ -92,7 +92,7 @@ class Company:
         person = world.person(approver)
         for requester in self.made_with:
             for message, text in zip(person.messages, person.replies, strict=True):
-                if f"Asked by\n{requester.title()}" in text and "Approve" in buttons(message):
+                if f"Asked by\n{requester.title()}\n" in text and "Approve" in buttons(message):
                     self.votes[requester].add(approver)
                     ballot = message["attachments"][0]["content"]["actions"][0]["data"]["ballot"]
                     await person.api("POST", f"approvals/{ballot}/decision", {"decision": "approve"})

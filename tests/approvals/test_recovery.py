@@ -116,6 +116,19 @@ async def test_a_delay_can_be_cancelled_though_it_has_no_approval(serve):
     assert (refunds.paid, "was cancelled" in dana.last_reply) == ([], True)
 
 
+@pytest.mark.parametrize(("approval", "suffix", "event"), [((), "", "wake"), (managers(), "-1", "decision")])
+async def test_an_administrator_can_cancel_with_an_event(serve, approval, suffix, event):
+    refunds = Refunds(approval, after=DAY)
+    world = await serve(refunds.agent)
+    await world.person("dana").say("120")
+    await world.raise_event(refunds.requests[0].id + suffix, event, {"decision": "cancel"})
+    await world.advance(days=2)
+    assert ("was cancelled. An administrator stopped it." in world.person("dana").last_reply, refunds.paid) == (
+        True,
+        [],
+    )
+
+
 async def test_a_rule_that_meets_an_outage_waits_for_it_to_end(serve):
     refunds = Refunds(Approval(by=requesters_manager))
     world = await serve(refunds.agent)
