@@ -5,10 +5,16 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import counts, growth, peers, wide
+from benchmarks import counts, growth, peers, slow_connector, wide
 from benchmarks.bench import Bench
 
-PARTS = {"peers": peers.run, "wide": wide.run, "counts": counts.run, "growth": growth.run}
+PARTS = {
+    "peers": peers.run,
+    "wide": wide.run,
+    "counts": counts.run,
+    "growth": growth.run,
+    "slow_connector": slow_connector.run,
+}
 
 
 async def main(parts: list[str]) -> None:

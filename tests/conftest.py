@@ -1,6 +1,8 @@
 import socket
+import sys
 import uuid
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 import aiohttp.connector
 import pytest
@@ -95,3 +97,18 @@ def cosmos_settings(cosmos_server):
 def shared_storage(request):
     """Settings for an empty store that several processes can share."""
     return request.getfixturevalue(f"{request.param}_settings")
+
+
+@pytest.fixture
+def memory_cap():
+    """The test may take one more gigabyte. Only Linux enforces it."""
+    if sys.platform != "linux":
+        yield
+        return
+    import resource
+
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    in_use = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_DATA, (in_use + 2**30, before[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_DATA, before)

@@ -4,7 +4,6 @@ from support.echo import agent_that
 from support.programs import ROOT
 from support.refunds import Refunds, managers
 
-from agents_core import Activity
 from agents_core.errors import ERRORS_PAGE, Declined
 from agents_dev.cli import main
 
@@ -47,9 +46,10 @@ async def test_a_chat_user_is_not_pointed_to_the_page(serve, caplog):
 
 async def test_an_error_that_wraps_another_has_one_pointer(serve_securely, microsoft, routes):
     world = await serve_securely(
-        agent_that(lambda context: context.update_activity(Activity(type="message", id="1"))), raise_errors=False
+        agent_that(lambda context: context.send_activity("hello", strict=True)), raise_errors=False
     )
     del routes["login.microsoftonline.com"]
     await world.person("dana").say("hello")
+    await world.advance(hours=2)
     assert "AK113" in str(world.errors[0])
     assert str(world.errors[0]).count(ERRORS_PAGE) == 1

@@ -81,7 +81,7 @@ class Arguments:
 
         They were validated when asked for, so a check that fails now, as on a date that has passed, is waived.
         """
-        with suppress(ValidationError, Misfit):
+        with suppress(Exception):  # the app's validators can raise anything
             return self._unchanged(self.model.model_validate_json(frozen, by_name=True), frozen)
         try:
             return self._unchanged(self._types_only.validate_json(frozen, by_name=True), frozen)

@@ -1,7 +1,7 @@
 """What the kit keeps track of while it runs the app's code. A context is the app's view of it."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
@@ -69,20 +69,36 @@ class Execution:
         self.result: object = None
         """What the handler returned, from which an invoke's answer is made."""
         self.caught: Exception | None = None
-        """What the handler raised, if middleware caught it."""
+        """What the handler or inner middleware raised on its last try, if middleware caught it."""
+        self.can_run_again = False
+        """Whether Durable will run this turn again if it ends in an outage."""
         self._stream: StreamingResponse | None = None
 
     def begin(self) -> None:
         """Says that what the app's code asks for from now on will be committed."""
         self.can_start = True
-        self.sender.can_defer = True
+        self.sender.deferred.is_open = True
 
     def finish(self) -> None:
         """Nothing that the app's code does after this could be committed, so it is refused."""
         self.can_start = False
-        self.sender.can_defer = False
+        self.sender.deferred.is_open = False
         self.state.close()
         self.held_keys = {}
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Returns a function that undoes later changes to state and the actions started with them, together."""
+        scopes = self.state.checkpoint()
+        kit_state = dict(self.kit_state)
+        started = len(self.outbox)
+
+        def undo() -> None:
+            for restore in scopes:
+                restore()
+            self.kit_state = kit_state
+            del self.outbox[started:]
+
+        return undo
 
     def next_request_id(self) -> str:
         """The same each time that this work is run."""

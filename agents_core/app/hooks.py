@@ -8,7 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from agents_core.app.context import TurnContext, execution_of
 from agents_core.app.routing import Handler, TakesContext, as_handler
-from agents_core.errors import DefinitionError
+from agents_core.errors import Declined, DefinitionError, log_failure
 
 type Next = Callable[[], Awaitable[None]]
 type Middleware[C = Any, U = Any, R = Awaitable[None]] = TakesContext[C, U, [Next], R]
@@ -35,26 +35,41 @@ class Hooks:
 
     async def run_around(self, context: TurnContext, handler: Handler) -> None:
         """Runs middleware, the `before_turn` hooks, the handler and the `after_turn` hooks."""
+        if not self.middleware:
+            await self._run_handler(context, handler)
+            return
+        raised: list[Exception] = []
         try:
-            await self._run_from(0, context, handler)
-        except Exception:
-            execution_of(context).caught = None  # an error that gets this far is the caller's to judge
+            await self._run_from(0, context, handler, raised)
+        except Exception as error:  # one that gets this far is the caller's to judge, and to log
+            execution_of(context).caught = None
+            raised = [one for one in raised if one is not error]
             raise
+        finally:
+            for caught in raised:
+                if not isinstance(caught, Declined):
+                    log_failure("A turn whose error middleware caught", caught)
 
-    async def _run_from(self, depth: int, context: TurnContext, handler: Handler) -> None:
-        if depth < len(self.middleware):
-            await self.middleware[depth](context, lambda: self._run_from(depth + 1, context, handler))
+    async def _run_from(self, depth: int, context: TurnContext, handler: Handler, raised: list[Exception]) -> None:
+        if depth == len(self.middleware):
+            await self._run_handler(context, handler)
             return
         execution = execution_of(context)
-        execution.caught = None
-        started_before = len(execution.outbox)
-        try:
-            await self._run_handler(context, handler)
-        except Exception as error:
-            # Middleware may catch it, or try again. Half-done work must not commit either way.
-            del execution.outbox[started_before:]
-            execution.caught = error
-            raise
+
+        async def call_next() -> None:
+            """Middleware may catch its error, or try again. Half-done work must not commit either way."""
+            undo = execution.checkpoint()
+            execution.caught = None
+            try:
+                await self._run_from(depth + 1, context, handler, raised)
+            except Exception as error:
+                undo()
+                execution.caught = error
+                if error not in raised:
+                    raised.append(error)
+                raise
+
+        await self.middleware[depth](context, call_next)
 
     async def _run_handler(self, context: TurnContext, handler: Handler) -> None:
         for guard in self.before:

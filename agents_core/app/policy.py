@@ -1,12 +1,12 @@
 """What it takes to approve something."""
 
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property, partial
+from functools import cached_property
 
 from agents_core.app.request import Stage
+from agents_core.app.traits import logic_of, traits_of
 from agents_core.errors import DefinitionError
 from agents_core.settings import split_list
 from agents_core.storage.base import digest
@@ -69,7 +69,15 @@ class Approval:
 
     @cached_property
     def _who(self) -> str:
-        return digest(*_traits(self.by)) if callable(self.by) else digest(*sorted(self.by))
+        return digest(*traits_of(self.by)) if callable(self.by) else digest(*sorted(self.by))
+
+    @cached_property
+    def _condition(self) -> str:
+        return digest(self.name, self._who, *logic_of(self.when))
+
+    def condition(self, position: int) -> str:
+        """What tells this stage's `when`, at this position, from any other."""
+        return digest(str(position), self._condition) if self.when else ""
 
     def as_stage(self, position: int) -> Stage:
         return Stage(name=self.name, who=self._who, need=self.need, position=position)
@@ -82,23 +90,3 @@ def object_ids(ids: Iterable[str]) -> tuple[str, ...]:
     if any("@" in one for one in people):
         raise DefinitionError("AK210", "Approvers are named by Entra object id, since a vote carries no mail address.")
     return people
-
-
-def _traits(rule: object) -> list[str]:
-    """What tells one rule from another in any process: its name, and the plain values that it was made with."""
-    if isinstance(rule, partial):
-        return _traits(rule.func) + _plain([*rule.args, *rule.keywords.values()])
-    name = getattr(rule, "__name__", type(rule).__name__)
-    values = list(getattr(rule, "__defaults__", None) or ())
-    for cell in getattr(rule, "__closure__", None) or ():
-        with suppress(ValueError):  # a variable that has no value yet
-            values.append(cell.cell_contents)
-    code = getattr(rule, "__code__", None)
-    if code and name == "<lambda>":
-        values += [*code.co_names, *code.co_consts]
-    return [name, *_plain(values)]
-
-
-def _plain(values: Iterable[object]) -> list[str]:
-    flat = (item for value in values for item in (value if isinstance(value, list | tuple) else [value]))
-    return [str(item) for item in flat if isinstance(item, str | int)]

@@ -1,5 +1,6 @@
 """The three scopes of state that a handler sees."""
 
+import copy
 from collections import deque
 from collections.abc import Callable, Container
 from functools import cached_property
@@ -227,6 +228,17 @@ class Scope:
         self._stored = "{}"
         self._value = self._shape.load("{}") if value is None else value
 
+    def checkpoint(self) -> Callable[[], None]:
+        """Returns a function that puts it back as it is now."""
+        stored = self._stored
+        value = copy.deepcopy(self._value)
+
+        def restore() -> None:
+            self._stored = stored
+            self._value = value
+
+        return restore
+
     def dump(self) -> str:
         """Its JSON as it now stands."""
         return self._stored if self._value is None else self._shape.save(self._value, self._stored)
@@ -257,6 +269,10 @@ class TurnState[C = Any, U = Any]:
         """Makes any later use of the scopes an error, since a change would not be saved."""
         self._conversation = None
         self._user = None
+
+    def checkpoint(self) -> list[Callable[[], None]]:
+        """Returns the functions that put its saved scopes back as they are now."""
+        return [scope.checkpoint() for scope in (self._conversation, self._user) if scope]
 
     def check(self) -> None:
         """Raises now what saving it would raise."""

@@ -1,6 +1,8 @@
 """A pydantic schema that builds the same types as another, and refuses a value only for its type."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
@@ -26,7 +28,7 @@ def without_checks(schema: Any) -> Any:
     }
     if kind in ("function-before", "function-after", "function-wrap"):
         copy["function"] = schema["function"] | {"function": _waived(schema["function"]["function"], kind)}
-    return _built_afresh(copy) if kind == "model" else copy
+    return _built_afresh(copy) if kind in ("model", "dataclass") else copy
 
 
 def _waived(validator: Callable[..., Any], kind: str) -> Callable[..., Any]:
@@ -36,7 +38,7 @@ def _waived(validator: Callable[..., Any], kind: str) -> Callable[..., Any]:
     def validate(value: Any, *rest: Any) -> Any:
         try:
             return validator(value, *rest)
-        except (ValueError, AssertionError):
+        except Exception:
             return rest[0](value) if kind == "function-wrap" else value
 
     return validate
@@ -44,13 +46,26 @@ def _waived(validator: Callable[..., Any], kind: str) -> Callable[..., Any]:
 
 def _built_afresh(schema: dict[str, Any]) -> Any:
     """Given a model's own class, pydantic would use the validator that it already has for it."""
-    model: type[BaseModel] = schema["cls"]
-
-    def build(fields: Any) -> BaseModel:
-        return model.model_construct(**vars(fields), **getattr(fields, "__pydantic_extra__", None) or {})
-
-    plain = {key: value for key, value in schema.items() if key not in ("ref", "post_init", "custom_init")}
+    build = partial(_as_model if schema["type"] == "model" else _as_dataclass, schema["cls"])
+    plain = {key: value for key, value in schema.items() if key not in ("ref", "post_init", "custom_init", "slots")}
     return core_schema.no_info_after_validator_function(build, plain | {"cls": _Fields}, ref=schema.get("ref"))
+
+
+def _as_model(model: type[BaseModel], fields: Any) -> BaseModel:
+    built = model.__new__(model)
+    built.__setstate__({name: getattr(fields, name, None) for name in _Fields.__slots__})
+    with suppress(Exception):
+        built.model_post_init(None)
+    return built
+
+
+def _as_dataclass(kind: type, fields: object) -> object:
+    built: Any = object.__new__(kind)
+    for name, value in vars(fields).items():
+        object.__setattr__(built, name, value)
+    with suppress(Exception):
+        built.__post_init__()
+    return built
 
 
 class _Fields:

@@ -23,6 +23,8 @@ class RetryLimits(NamedTuple):
 
 PATIENT = RetryLimits(seconds=600, retries=8)
 """For the app's own code, which must not fail for a service's sake."""
+INVOKE = RetryLimits(seconds=4, retries=4)
+"""For the app's code while a client waits for its answer."""
 BRIEF = RetryLimits(seconds=3, retries=3)
 """For the kit's work, which can be taken up again later."""
 NEVER = RetryLimits(seconds=0, retries=0)

@@ -112,7 +112,7 @@ class _Eraser:
             self._execution.names_owner = False
         await self._remove_all(traces, (ParkedTurn, Waiter))  # or they would run, and write state
         await self._empty_ledgers()
-        await self._drop_unstarted(traces)
+        await self._drop_from_shared(traces)
         traces += await self._scanner.scan()  # that waited for turns under way, which may have stored more
         traces = [trace for trace in traces if trace.kind is not Ledger]
         for kinds in ((ParkedTurn, Waiter), (RequestRecord,), (Record,)):
@@ -166,10 +166,10 @@ class _Eraser:
                 await self._attempt(key, ledgers.empty(self._runtime, key))
             self._scanner.unreadable.pop(key, None)
 
-    async def _drop_unstarted(self, traces: list[Trace]) -> None:
-        keys = {trace.key for trace in traces if trace.is_unstarted and self._subject.owns(trace)}
+    async def _drop_from_shared(self, traces: list[Trace]) -> None:
+        keys = {trace.key for trace in traces if trace.is_guest and self._subject.owns(trace)}
         for key in sorted(keys.difference(self._result.removed, self._result.unfinished)):
-            await self._attempt(key, ledgers.drop_unstarted(self._runtime, self._execution, key, self._subject))
+            await self._attempt(key, ledgers.drop_from_shared(self._runtime, self._execution, key, self._subject))
 
     def _is_own(self, key: str) -> bool:
         """Whether it carries the very turn that is forgetting."""

@@ -6,7 +6,7 @@ import secrets
 from agents_core import clock
 from agents_core.app.execution import Execution
 from agents_core.errors import StateError, Unavailable
-from agents_core.forgetting.traces import Subject, record_in
+from agents_core.forgetting.traces import Subject, Trace, record_in
 from agents_core.requests.questions.format_1 import without_confirmations
 from agents_core.storage.heartbeat import LEASE_SECONDS, Busy
 from agents_core.storage.leases import Lease
@@ -46,11 +46,12 @@ def _blank(lease: Lease) -> None:
 
 def _holds_data(ledger: Ledger) -> bool:
     extra = any((ledger.model_extra or {}).values())
-    return bool(ledger.has_state or ledger.prepared or ledger.answers or ledger.outbox or ledger.owner or extra)
+    parts = (ledger.prepared, ledger.answers, ledger.askers, ledger.outbox, ledger.owner)
+    return ledger.has_state or any(parts) or extra
 
 
-async def drop_unstarted(runtime: Runtime, execution: Execution | None, key: str, subject: Subject) -> bool:
-    """Takes the subject's work out of a ledger that stays, such as a group's, before it can start."""
+async def drop_from_shared(runtime: Runtime, execution: Execution | None, key: str, subject: Subject) -> bool:
+    """Takes the subject's answers and unstarted work out of a ledger that stays, such as a group's."""
     if execution and key in execution.held_keys:
         execution.kit_state = without_confirmations(execution.kit_state, subject.owns_record)
         if any(subject.owns_record(record_in(job)) for job in execution.unstarted):
@@ -59,7 +60,10 @@ async def drop_unstarted(runtime: Runtime, execution: Execution | None, key: str
     async with hold(runtime, key) as lease:
         outbox = [job for job in lease.ledger.outbox if not subject.owns_record(record_in(job))]
         kit_state = without_confirmations(lease.ledger.kit_state, subject.owns_record)
-        await lease.release({"outbox": outbox, "kit_state": kit_state})
+        theirs = {name for name, owner in lease.ledger.askers.items() if subject.owns(Trace(key, Ledger, owner))}
+        answers = {name: text for name, text in lease.ledger.answers.items() if name not in theirs}
+        askers = {name: owner for name, owner in lease.ledger.askers.items() if name not in theirs}
+        await lease.release({"outbox": outbox, "kit_state": kit_state, "answers": answers, "askers": askers})
     return True
 
 
@@ -92,6 +96,7 @@ async def _finish_emptying(runtime: Runtime, conversation: str, keys: list[str],
                 if not was_saved:
                     _blank(lease)
             kit_state = {name: text for name, text in lease.ledger.kit_state.items() if name != receipt}
-            await lease.release({"answers": answers, "kit_state": kit_state})
+            askers = {name: owner for name, owner in lease.ledger.askers.items() if name in answers}
+            await lease.release({"answers": answers, "askers": askers, "kit_state": kit_state})
     except Unavailable as error:
         logger.warning("Some state may have outlived the turn that forgot it. Forget again. %s", error)

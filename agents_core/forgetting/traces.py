@@ -47,8 +47,8 @@ class Trace(NamedTuple):
     owner: Owner
     named_people: frozenset[str] = frozenset()
     """The object ids of others whom its audit trail names."""
-    is_unstarted: bool = False
-    """The owner is not the ledger's, but that of work which is waiting in it."""
+    is_guest: bool = False
+    """The owner is not the ledger's, but that of an answer in it, or of work which is waiting in it."""
 
     @property
     def user(self) -> Id:
@@ -119,7 +119,7 @@ class Scanner:
             record = kind.parse(key, stored.data)
             traces = [Trace(key, kind, owner, _named_people(record)) for owner in record.owners()]
             if isinstance(record, Ledger):
-                traces += [Trace(key, kind, owner, is_unstarted=True) for owner in _owners_of_unstarted(record)]
+                traces += [Trace(key, kind, owner, is_guest=True) for owner in _guests_of(record)]
         except (StateError, NewerRecord, ValueError):
             self.unreadable[key] = "It is damaged, or from a later release, so whose it is cannot be told."
             return []
@@ -139,9 +139,9 @@ def record_in(job: Job) -> Record:
     return (kind_of(job.key) or Mark).parse(job.key, job.record.encode())
 
 
-def _owners_of_unstarted(ledger: Ledger) -> list[Owner]:
+def _guests_of(ledger: Ledger) -> list[Owner]:
     records = [*map(record_in, ledger.outbox), *stored_confirmations(ledger.kit_state)]
-    return [owner for record in records for owner in record.owners()]
+    return [*ledger.askers.values(), *(owner for record in records for owner in record.owners())]
 
 
 def _named_people(record: Record) -> frozenset[str]:

@@ -71,14 +71,16 @@ class Caller:
         context = action_context(runtime_of(self._context), request, "body")
         execution = execution_of(context)
         execution.sender.channel = turn.sender.channel
-        execution.sender.deferred = turn.sender.deferred
         execution.held_keys = turn.held_keys
         if turn.can_start:
             execution.begin()
+        own_deferred = execution.sender.deferred
+        execution.sender.deferred = turn.sender.deferred  # they commit with the turn, in one order
         try:
             result = await execution.run(action.body(context, **action.arguments.thaw(request.arguments_json)))
             await _send_card(context, result)
         finally:
+            execution.sender.deferred = own_deferred
             execution.finish()
         turn.outbox += execution.outbox
         turn.secrets |= execution.secrets

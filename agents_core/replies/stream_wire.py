@@ -132,7 +132,7 @@ class StreamWire:
 
     async def _replace(self, message: Activity, stream_id: str) -> None:
         try:
-            await self._sender.update(message, stream_id)
+            await self._sender.update(message, stream_id, strict=True)
             self._sender.responded = True
         except ChannelError as error:
             logger.warning("A stream could not be ended, so its text is sent as a new message. %s", error)

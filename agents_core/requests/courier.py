@@ -93,21 +93,23 @@ class Courier:
                 card.activity_id = await self._runtime.channel(place).send(card_activity(request, reader))
         except ChannelError as error:
             logger.warning("The card of %s for %s was not written. %s", self._run.request.id, reader, error)
-            self._note_failure(card, error)
+            self._note_failure(reader, card, error)
         else:
             card.shows = shows
             card.retry = None
         self._run.change(lambda latest: latest.mailbox.cards.update({reader: card.model_copy()}))
 
-    def _note_failure(self, card: SentCard, error: ChannelError) -> None:
+    def _note_failure(self, reader: str, card: SentCard, error: ChannelError) -> None:
         is_deleted = bool(card.activity_id) and error.reason == "ActivityNotFoundInConversation"
         card.retry = None if is_deleted else _next_retry(card.retry, error)
         if card.retry:
             return
-        if card.activity_id:
-            card.activity_id = None  # it stays as it is, and a click on it is told the truth
-        else:
+        request = self._run.request
+        if not card.activity_id:
             card.unreachable = True
+        elif any(entry.card_part(request, reader).buttons for entry in request.open_entries):
+            card.shows = ""  # they have something to answer, so they get a new card
+        card.activity_id = None  # the old one stays as it is, and a click on it is told the truth
 
     async def _send_message(self, name: str, message: OwedMessage) -> bool:
         """False if it is still owed, so that the reader's later ones must wait."""
@@ -115,22 +117,26 @@ class Courier:
             return False
         card = self._run.mailbox.cards.get(message.reader)
         retry = None
+        is_refused = False
         try:
             place = await self._place(message.reader, card.conversation_id if card else "")
             await self._runtime.pacer.wait(place, "send")
             await self._runtime.channel(place).send(as_activity(self._run.request, message, place))
         except ChannelError as error:
             retry = _next_retry(message.retry, error)
+            is_refused = not may_pass(error)
             self._log_failure(error, will_retry=retry is not None)
 
         def note(request: RequestRecord) -> None:
-            if retry is None:
+            if is_refused and message.activity_json:
+                request.mailbox.messages[name] = OwedMessage(notice=because("result_refused"))
+            elif retry is None:
                 request.mailbox.messages.pop(name, None)
             elif name in request.mailbox.messages:
                 request.mailbox.messages[name].retry = retry
 
         self._run.change(note)
-        return retry is None
+        return name not in self._run.mailbox.messages
 
     def _log_failure(self, error: ChannelError, *, will_retry: bool) -> None:
         request_id = self._run.request.id

@@ -22,7 +22,7 @@ from agents_core.schema.activity import ConversationReference
 from agents_core.schema.principal import Principal
 from agents_core.storage.base import digest, newest_first
 from agents_core.storage.heartbeat import Busy
-from agents_core.storage.leases import IN_BACKGROUND
+from agents_core.storage.leases import SHORT_WAIT_SECONDS
 from agents_core.storage.ledger import lock_key
 from agents_core.storage.owner import Owner
 from agents_core.storage.records import Mark, Part, Record, Records, WriteConflict
@@ -137,7 +137,7 @@ class _Progress(Part):
 async def upgrade(runtime: Runtime, request_id: str) -> tuple[RequestRecord, str] | None:
     """Stores a request in today's format. Raises `UpgradeBlocked` while an older worker is running it."""
     try:
-        async with runtime.leases.hold(lock_key(request_id), "upgrade", IN_BACKGROUND):
+        async with runtime.leases.hold(lock_key(request_id), "upgrade", clock.monotonic() + SHORT_WAIT_SECONDS):
             found = await runtime.records.read(RequestRecord, request_id)
             while found and found[0].format == 1:
                 try:

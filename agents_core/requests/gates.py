@@ -4,11 +4,13 @@ from typing import Any
 
 from agents_core import clock
 from agents_core.app.action import Action
+from agents_core.app.request import Outcome
 from agents_core.errors import ChannelError
 from agents_core.requests.app_code import Failed, Held, call_rule, reason_for
 from agents_core.requests.approvals.ballot import Ballot
 from agents_core.requests.approvals.matching import Match
 from agents_core.requests.approvals.stages import open_next_stage
+from agents_core.requests.journal import Entry
 from agents_core.requests.run import Run
 from agents_core.requests.sign_in.entry import SignInEntry, new_sign_in
 from agents_core.requests.timers import DELAY, Timer
@@ -28,16 +30,31 @@ async def open_next_gate(run: Run, action: Action[..., Any], match: Match) -> bo
 
 
 async def _open_delay(run: Run, action: Action[..., Any]) -> bool:
-    if not action.after or run.request.entry(DELAY) or run.request.status != "waiting":
+    """The delay follows the last stage, so a stage that a deploy adds starts it again."""
+    waits = [entry for entry in run.request.journal if _is_delay(entry) or (isinstance(entry, Ballot) and entry.votes)]
+    if not action.after or (waits and _is_delay(waits[-1])) or run.request.status != "waiting":
         return False
+    earlier = sum(map(_is_delay, waits))
     delay = await call_rule(run, action, action.after) if callable(action.after) else action.after
     now = clock.now()
     try:
-        timer = Timer(name=DELAY, opened_at=now, deadline=now + delay)
+        timer = Timer(name=f"{DELAY}-{earlier + 1}" if earlier else DELAY, opened_at=now, deadline=now + delay)
     except (TypeError, OverflowError) as error:
         raise Failed(reason_for(run.request, error)) from None
     run.change(lambda request: request.add(timer))
     return True
+
+
+def _is_delay(entry: Entry) -> bool:
+    return entry.name.startswith(DELAY)
+
+
+def pass_needless_sign_ins(run: Run, action: Action[..., Any]) -> None:
+    """Closes any wait for a connection that the action no longer uses."""
+    now = clock.now()
+    for entry in run.request.open_entries:
+        if isinstance(entry, SignInEntry) and entry.sign_in != action.sign_in:
+            run.update(entry, lambda latest: latest.close(Outcome.APPROVED, now))
 
 
 async def _open_sign_in(run: Run, action: Action[..., Any], *, is_late: bool) -> bool:

@@ -50,6 +50,8 @@ class RequestRecord(Request, Record):
     journal: list[Annotated[SerializeAsAny[Entry], BeforeValidator(_as_its_kind)]] = Field(default_factory=list)
     mailbox: Mailbox = Field(default_factory=Mailbox)
     outbox: list[Job] = Field(default_factory=list)
+    skipped: dict[str, int] = Field(default_factory=dict)
+    """By its `condition`, the number of each stage that did not apply. It is 0 for one that a deploy added."""
 
     hold: Hold | None = None
     retry_at: datetime | None = None

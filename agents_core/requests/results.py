@@ -28,7 +28,8 @@ def as_json(result: object) -> str:
     if isinstance(result, WireModel):
         result = result.to_wire()
     try:
-        data = to_json(_encodable(result) if isinstance(result, str) else result, inf_nan_mode="null", fallback=str)
+        value = _encodable(result) if isinstance(result, str) else result
+        data = to_json(value, inf_nan_mode="null", bytes_mode="base64", fallback=str)
     except ValueError as error:
         raise StateError("AK512", f"What an action returned cannot be kept: {error}.") from None
     if len(data) > MAX_RESULT_BYTES:

@@ -11,7 +11,7 @@ from agents_core.requests.approvals.stages import fit_stages
 from agents_core.requests.body import run_body
 from agents_core.requests.courier import Courier
 from agents_core.requests.ending import report_ending
-from agents_core.requests.gates import open_next_gate
+from agents_core.requests.gates import open_next_gate, pass_needless_sign_ins
 from agents_core.requests.holds import hold, release
 from agents_core.requests.record import RequestRecord
 from agents_core.requests.run import Run
@@ -137,6 +137,9 @@ class _Runner:
     async def _take_a_step(self) -> bool:
         """False once there is nothing to do but wait."""
         run = self._run
+        action = run.runtime.agent.actions.get(run.request.action)
+        if action:
+            pass_needless_sign_ins(run, action)
         for entry in run.request.open_entries:
             await entry.work(run)
         run.change(_settle)
@@ -146,7 +149,6 @@ class _Runner:
             if not run.request.open_entries:
                 run.change(lambda request: request.close(Outcome.APPROVED, clock.now()))
             return False
-        action = run.runtime.agent.actions.get(run.request.action)
         if action is None:
             raise Held(because("unknown_action", action=run.request.action))
         arguments_of(run.request, action)  # nobody is asked to approve what cannot run

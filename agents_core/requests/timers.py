@@ -20,9 +20,12 @@ class Timer(Entry):
         if now >= self.deadline:
             self.close(Outcome.APPROVED, now)
 
+    def progress(self, reader: str) -> str:  # noqa: ARG002
+        return self.outcome or self.name
+
     def card_part(self, request: Request, reader: str) -> CardPart:  # noqa: ARG002
         return CardPart(rows=[] if self.outcome else [labelled_row("Runs at", moment(self.deadline))])
 
     @property
     def waiting_for(self) -> str:
-        return words("stands.delay" if self.name == DELAY else "stands.retry")
+        return words("stands.delay" if self.name.startswith(DELAY) else "stands.retry")

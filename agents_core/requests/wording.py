@@ -40,6 +40,7 @@ _SENTENCES = {
         "next was started. Do not ask again. Reference: {reference}"
     ),
     "result_lost": "Your request {request} was carried out, but its result could not be kept. Reference: {reference}",
+    "result_refused": "Your request {request} has ended, as its card shows. Its message could not be shown here.",
     "reminder": "Reminder: {request} from {requester} is waiting for a decision until {until}.",
     "next_step": "{request} from {requester} now needs your decision, by {until}.",
     "unreachable": (

@@ -12,7 +12,7 @@ from agents_core.errors import AgentsError, Routine, Unavailable
 LEASE_SECONDS = 20
 RENEW_SECONDS = 5
 MAX_CRASHES = 8
-MAX_CLOCK_SKEW_SECONDS = 24 * 3600
+MAX_CLOCK_SKEW_SECONDS = 15 * 60  # Azure Storage refuses a client whose clock is further out
 
 
 class Busy(Unavailable, Routine):

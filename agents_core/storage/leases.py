@@ -89,6 +89,8 @@ class Leases:
         self.watch = LeaseWatch()
         self.queues: WeakValueDictionary[str, _Queue] = WeakValueDictionary()
         self.written: LRUCache[str, tuple[Ledger, str]] = LRUCache(_CACHE_BYTES, getsizeof=_weight)
+        self.abandoned: LRUCache[str, bool] = LRUCache(10_000)
+        """The leases that an outage kept it from letting go of."""
 
     def hold(self, key: str, delivery: str, deadline: Deadline, identity: str = "") -> "Lease":
         """Entering it raises `Busy` if the ledger is still held at `deadline`."""
@@ -179,7 +181,7 @@ class Lease:
         """The fields that take the lease, and that clear up after a holder who vanished."""
         ledger = self.ledger
         changes: dict[str, Any] = {"lease": self.name, "leased_for": self._delivery, "leased_until": lease_deadline()}
-        if ledger.leased_for:
+        if ledger.leased_for and ledger.lease not in self._leases.abandoned:
             crashes = ledger.crashes | {ledger.leased_for: ledger.crashes.get(ledger.leased_for, 0) + 1}
             changes["crashes"] = dict(list(crashes.items())[-_MAX_CRASH_COUNTS:])
         if ledger.prepared:
@@ -226,12 +228,12 @@ class Lease:
         except WriteConflict:
             raise LeaseLost from None
 
-    async def commit(self, changes: dict[str, Any], answer: str | None = None) -> None:
+    async def commit(self, changes: dict[str, Any], answer: str | None = None, asker: Owner | None = None) -> None:
         """Saves the delivery with all that it changed, and lets go, in one write."""
         if self.done:
             return
         try:
-            await self._let_go(changes | self.ledger.after(self._delivery, answer))
+            await self._let_go(changes | self.ledger.after(self._delivery, answer, asker))
         except WriteConflict as conflict:
             if not conflict.current or self._delivery not in conflict.current[0].deliveries:
                 raise LeaseLost from None
@@ -273,7 +275,9 @@ class Lease:
                 with suppress(WriteConflict, Unavailable):
                     await self._write(_RELEASED)
         finally:
-            if self._etag and not self.ledger.lease:
+            if self.ledger.lease == self.name:
+                self._leases.abandoned[self.name] = True
+            elif self._etag and not self.ledger.lease:
                 self._leases.written[self.key] = (self.ledger, self._etag)
             self._queue.leave()
         heartbeat = self._heartbeat

@@ -65,6 +65,8 @@ class Ledger(Record):
     deliveries: dict[str, int] = Field(default_factory=dict)
     """When each was committed, oldest first."""
     answers: dict[str, str] = Field(default_factory=dict)
+    askers: dict[str, Owner] = Field(default_factory=dict)
+    """Whose each answer is, in a conversation that several people share."""
     outbox: list[Job] = Field(default_factory=list)
 
     def owners(self) -> list[Owner]:
@@ -79,7 +81,7 @@ class Ledger(Record):
         oldest = clock.seconds() - ANSWER_SECONDS
         return {name: text for name, text in self.answers.items() if self.deliveries.get(name, 0) > oldest}
 
-    def after(self, delivery: str, answer: str | None) -> dict[str, Any]:
+    def after(self, delivery: str, answer: str | None, asker: Owner | None = None) -> dict[str, Any]:
         """The fields that record `delivery` as committed."""
         now = int(clock.seconds())
         deliveries = self.deliveries | {delivery: now}
@@ -91,7 +93,8 @@ class Ledger(Record):
             excess = sum(map(len, answers.values())) - MAX_ANSWER_CHARACTERS
             while excess > 0:
                 excess -= len(answers.pop(next(iter(answers))))
-        return {"deliveries": deliveries, "answers": answers}
+        askers = {name: one for name, one in (*self.askers.items(), (delivery, asker)) if one and name in answers}
+        return {"deliveries": deliveries, "answers": answers, "askers": askers}
 
 
 @lru_cache(1024)

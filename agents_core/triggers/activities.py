@@ -2,13 +2,16 @@
 
 import re
 
+from agents_core import clock
 from agents_core.app.context import TurnContext
 from agents_core.app.routing import Route, fixed_route
-from agents_core.errors import ChannelError
+from agents_core.errors import ChannelError, Unavailable
 from agents_core.schema.activity import Activity
 from agents_core.schema.base import dig_text
 from agents_core.schema.invoke import CARD_ACTION, KIT_VERB, InvokeResponse
 from agents_core.turns.hand_over import hand_over, run_or_hand_over
+from agents_core.turns.outbox import keep_trying
+from agents_core.turns.runtime import runtime_of
 from agents_core.turns.selection import select_route, unhandled
 
 _CODE = re.compile(r"\d{3}[ -]?\d{3}")
@@ -16,9 +19,21 @@ _CODE = re.compile(r"\d{3}[ -]?\d{3}")
 
 async def receive(context: TurnContext, arrived: float) -> InvokeResponse:
     """Returns once the activity is done or is durably held. `arrived` is a `clock.monotonic` value."""
-    answer = await _answer_at_once(context)
-    if answer:
-        return answer
+    try:
+        answer = await _answer_at_once(context)
+    except Unavailable:
+        if not context.activity.answers_inline:  # the channel may never deliver it again
+            keep_trying(runtime_of(context), lambda: _receive_late(context))
+        raise
+    return answer or await _route(context, arrived)
+
+
+async def _receive_late(context: TurnContext) -> None:
+    if not await _answer_at_once(context):
+        await _route(context, clock.monotonic())
+
+
+async def _route(context: TurnContext, arrived: float) -> InvokeResponse:
     route = await choose_route(context)
     if route is None:
         return unhandled(context)

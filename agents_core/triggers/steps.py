@@ -3,6 +3,8 @@
 import json
 from functools import partial
 
+from agents_core import clock
+from agents_core.app.context import execution_of
 from agents_core.app.request import Outcome
 from agents_core.app.routing import Route
 from agents_core.channels.retries import BRIEF, retrying
@@ -16,10 +18,12 @@ from agents_core.turns.deferred_replies import DeferredReplies, send_deferred
 from agents_core.turns.parked import ParkedTurn
 from agents_core.turns.runtime import Runtime
 from agents_core.turns.steps import traced_step
-from agents_core.turns.turn import run_turn
+from agents_core.turns.turn import Postponed, run_turn
 from agents_core.turns.waits import Step, finish, sleep
 
 MAX_STEPS_IN_A_HISTORY = 25
+OUTAGE_SECONDS = 3600
+"""After this, an outage that a handler meets is its failure."""
 
 
 async def advance(runtime: Runtime, orchestration: str, name: object, event_json: str, steps_taken: int) -> Step:
@@ -59,5 +63,11 @@ async def _run_parked(runtime: Runtime, parked: ParkedTurn) -> None:
     context = parked.context(runtime)
     route = parked.check_route(await choose_route(context))
     gated = await pass_sign_in(context, route) if route else None
-    if isinstance(gated, Route):
+    if not isinstance(gated, Route):
+        return
+    waited = (clock.now() - parked.parked_at).total_seconds() if parked.parked_at else OUTAGE_SECONDS
+    execution_of(context).can_run_again = waited < OUTAGE_SECONDS
+    try:
         await run_turn(context, gated, IN_BACKGROUND)
+    except Postponed:
+        raise Busy(max(3 * waited, 60)) from None  # few tries, since each repeats the replies that got through

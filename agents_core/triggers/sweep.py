@@ -15,8 +15,8 @@ from agents_core import clock
 from agents_core.app.request import UNFINISHED
 from agents_core.errors import AgentsError
 from agents_core.requests.app_code import Held, arguments_of
-from agents_core.requests.approvals.matching import match_stages
-from agents_core.requests.approvals.stages import stages_in_force
+from agents_core.requests.approvals.matching import People, match_stages
+from agents_core.requests.approvals.stages import is_still_to_come, stages_in_force
 from agents_core.requests.record import RequestRecord
 from agents_core.requests.sign_in.waiter import Waiter
 from agents_core.requests.store import wake_runner
@@ -108,11 +108,11 @@ def _is_freed_by_a_deploy(runtime: Runtime, request: RequestRecord) -> bool:
     action = runtime.agent.actions.get(request.action)
     if action is None:
         return False
-    match = match_stages(stages_in_force(request), action.stages, action.retired, {})
+    match = match_stages(stages_in_force(request), action.stages, action.retired, People())
     if not request.is_held:
         return any(entry.name == str(number) for entry in request.open_entries for number in match.retired)
     try:
         arguments_of(request, action)
     except Held:
         return False
-    return all(request.entry(str(number)) for number in match.missing)
+    return not any(is_still_to_come(request, number) for number in match.missing)

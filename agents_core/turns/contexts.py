@@ -17,14 +17,30 @@ def delivery_of(principal: Principal, activity: Activity) -> str:
     """What makes two arrivals the same one. Teams gives an edit, a deletion or a reaction the id of its message."""
     if not activity.id:
         return secrets.token_hex(16)
-    revision = ""
-    if activity.type in ("messageUpdate", "messageDelete"):
-        revision = activity.timestamp or ""
-    elif activity.type == "messageReaction":
-        added = [f"+{reaction.type}" for reaction in activity.reactions_added]
-        removed = [f"-{reaction.type}" for reaction in activity.reactions_removed]
-        revision = digest(activity.timestamp or "", activity.from_property.id, *added, *removed)
+    return digest(principal.id_namespace, activity.conversation.id, activity.type, activity.id, _revision(activity))
+
+
+def format_1_delivery(principal: Principal, activity: Activity) -> str:
+    """The name under which format 1 listed a delivery, where that is another name and means only this one."""
+    if activity.type in ("message", "messageReaction") or not activity.id:
+        return ""
+    revision = (activity.timestamp or "") if activity.type in ("messageUpdate", "messageDelete") else ""
     return digest(principal.id_namespace, activity.conversation.id, activity.type, activity.id, revision)
+
+
+def _revision(activity: Activity) -> str:
+    """What tells apart activities of one type that share an id. A message's id is its own."""
+    if activity.type == "message":
+        return ""
+    changes = [
+        *(f"+{one.type}" for one in activity.reactions_added),
+        *(f"-{one.type}" for one in activity.reactions_removed),
+        *(f"+{one.id}" for one in activity.members_added),
+        *(f"-{one.id}" for one in activity.members_removed),
+    ]
+    is_about_a_message = activity.type in ("messageUpdate", "messageDelete", "messageReaction")
+    moment = (activity.timestamp or "") if is_about_a_message else ""
+    return digest(activity.from_property.id, activity.name or "", activity.text, moment, *changes)
 
 
 def new_turn(runtime: Runtime, principal: Principal, activity: Activity, delivery: str) -> TurnContext:

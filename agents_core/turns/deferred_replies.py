@@ -5,10 +5,11 @@ from datetime import datetime, timedelta
 from typing import ClassVar
 
 from agents_core import clock
-from agents_core.app.execution import Execution
+from agents_core.app.execution import MAX_RUN_SECONDS, Execution
 from agents_core.channels.retries import may_pass, pause_after
 from agents_core.errors import ChannelError, explained
-from agents_core.schema.activity import Activity, ConversationReference
+from agents_core.replies.deferring import send_later
+from agents_core.schema.activity import ConversationReference
 from agents_core.schema.principal import Principal
 from agents_core.storage.base import SHORT_LIVED, digest
 from agents_core.storage.ledger import Job
@@ -40,7 +41,7 @@ class DeferredReplies(Record):
 
 def deferred_jobs(execution: Execution) -> list[Job]:
     """They commit even if the work failed, as its other replies stay sent."""
-    activities = execution.sender.deferred
+    activities = execution.sender.deferred.activities
     if not activities:
         return []
     replies = DeferredReplies(
@@ -50,10 +51,13 @@ def deferred_jobs(execution: Execution) -> list[Job]:
 
 
 async def send_deferred(runtime: Runtime, name: str, replies: DeferredReplies, etag: str) -> Step:
+    if not replies.activities:
+        await runtime.records.delete(DeferredReplies, name)
+        return finish("done")
     channel = runtime.channel(replies.reference)
     while replies.activities:
         try:
-            await channel.send(Activity.from_json(replies.activities[0]))
+            await send_later(channel, replies.activities[0])
         except ChannelError as error:
             if may_pass(error) and clock.now() < replies.since + GIVE_UP_AFTER:
                 replies.failures += 1
@@ -61,5 +65,6 @@ async def send_deferred(runtime: Runtime, name: str, replies: DeferredReplies, e
                 return sleep(pause_after(replies.failures, error))
             logger.error(explained("AK402", f"A reply could never be sent. {error.message}"))
         del replies.activities[0]
-    await runtime.records.delete(DeferredReplies, name)
-    return finish("done")
+    # The empty record stays a while, so that a turn which still has it in its outbox cannot store it again.
+    await runtime.records.write(name, replies, etag)
+    return sleep(MAX_RUN_SECONDS)

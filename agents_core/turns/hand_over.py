@@ -11,7 +11,7 @@ from agents_core.errors import Unavailable
 from agents_core.schema.invoke import ACCEPTED, InvokeResponse
 from agents_core.storage.leases import SHORT_WAIT_SECONDS, Overloaded
 from agents_core.storage.ledger import Job
-from agents_core.turns.outbox import keep_trying, store_job
+from agents_core.turns.outbox import keep_trying, launch
 from agents_core.turns.parked import ParkedTurn
 from agents_core.turns.runtime import runtime_of
 from agents_core.turns.turn import run_turn
@@ -31,6 +31,7 @@ async def run_or_hand_over(context: TurnContext, route: Route, arrived: float) -
         return await asyncio.shield(runtime.spawn(run_turn(context, route, clock.monotonic() + SHORT_WAIT_SECONDS)))
     if route.long_running:
         return await hand_over(context, route.name)
+    execution_of(context).can_run_again = True
     deadline = arrived + HAND_OVER_SECONDS
     turn = runtime.spawn(run_turn(context, route, deadline))
     if not turn.done():
@@ -51,20 +52,12 @@ async def hand_over(context: TurnContext, route_name: str) -> InvokeResponse:
     delivery = execution_of(context).delivery
     job = Job.of("turn", delivery, ParkedTurn.of(context, delivery, route_name))
 
-    async def park() -> None:
-        await store_job(runtime, job)
-        try:
-            await runtime.waits.start(job.orchestration, job.id)
-        except Unavailable as error:
-            logger.warning("A turn is stored, and its orchestration will be started later. %s", error)
-            keep_trying(runtime, lambda: runtime.waits.start(job.orchestration, job.id))
-
     for pause in _PARKING_PAUSES:
         with suppress(Unavailable):
-            await park()
+            await launch(runtime, [job])
             return ACCEPTED
         await clock.back_off(pause)
-    keep_trying(runtime, park)  # the channel may never deliver it again
+    keep_trying(runtime, lambda: launch(runtime, [job]))  # the channel may never deliver it again
     raise Unavailable("AK301", "The store could not take an activity. Check that it is running.")
 
 

@@ -6,7 +6,8 @@ the sweep finds the reminder.
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterable
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import ClassVar
 
@@ -35,11 +36,25 @@ class OutboxReminder(Record):
         return []
 
 
-async def launch(runtime: Runtime, jobs: Iterable[Job]) -> None:
-    """Stores each job's record and starts its orchestration, in order."""
+async def launch(runtime: Runtime, jobs: Sequence[Job]) -> None:
+    """Stores each job's record, and starts their orchestrations in order. It raises only if the store fails.
+
+    Once a record is stored the sweep can find it, so no outbox has to grow while Durable is down.
+    """
+    unstarted = deque(jobs)
+
+    async def start_the_rest() -> None:
+        while unstarted:
+            await runtime.waits.start(unstarted[0].orchestration, unstarted[0].id)
+            unstarted.popleft()
+
     for job in jobs:
         await store_job(runtime, job)
-        await runtime.waits.start(job.orchestration, job.id)
+    try:
+        await start_the_rest()
+    except Unavailable as error:
+        logger.warning("Work is stored, and its orchestration will be started later. %s", error)
+        keep_trying(runtime, start_the_rest)
 
 
 async def store_job(runtime: Runtime, job: Job) -> None:

@@ -134,6 +134,8 @@ class Scopes:
         self._changes = {}
         self._user_state = None
         self._execution.outbox.clear()
+        if self._execution.state.is_open:
+            self._open_state()
 
     async def commit(self, answer: str | None = None) -> None:
         """Records the delivery, with the changes that were kept, and starts what they ask for."""
@@ -142,14 +144,15 @@ class Scopes:
         if conversation.done:
             return await self.finish_earlier_commit()
         changes = self._changes | await self._prepare_user()
-        if not self._execution.reference.conversation.is_shared:
+        is_shared = self._execution.reference.conversation.is_shared
+        if not is_shared:
             changes["owner"] = self._owner(self._execution.reference)
         jobs = self._execution.outbox + deferred_jobs(self._execution)
         if jobs:
             changes["outbox"] = conversation.ledger.outbox + jobs
             reminder = OutboxReminder(ledger_key=conversation.key)
             await retry_through_outage(lambda: self._runtime.records.create(conversation.name, reminder))
-        await conversation.commit(changes, answer)
+        await conversation.commit(changes, answer, self._owner(None) if answer and is_shared else None)
         if conversation.ledger.outbox:
             await asyncio.gather(self._settle_user(), empty_outbox(self._runtime, conversation, conversation.name))
         else:
@@ -171,7 +174,8 @@ class Scopes:
         if user is None or user.done:
             return {}
         if self._user_state in (None, user.ledger.state):
-            await user.release({})  # first, so that a turn whose view of the user was overtaken cannot commit
+            # First, so that a turn whose view of the user was overtaken cannot commit.
+            await user.release({"state": user.ledger.state})
             return {}
         await user.prepare(self._user_state or "", self.conversation, self._owner(None))
         return {"user_commits": await self._unsettled_user_commits(user.key) | {user.key: self.conversation.name}}

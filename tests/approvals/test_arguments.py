@@ -1,5 +1,6 @@
 """Arguments are checked once, when they are asked for, at a cost that follows their size."""
 
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, Any
 
@@ -7,7 +8,7 @@ import pytest
 from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
 from support.refunds import DAY, ids, starts
 
-from agents_core import AgentApplication, Approval, clock
+from agents_core import AgentApplication, Approval, Declined, clock
 
 
 def in_the_future(time):
@@ -32,15 +33,41 @@ class Trip(BaseModel):
         return self
 
 
+@dataclass
+class Booking:
+    starts: datetime
+
+    def __post_init__(self):
+        in_the_future(self.starts)
+
+
+class Visit(BaseModel):
+    starts: datetime
+    _year: int = 0
+
+    def model_post_init(self, _):
+        self._year = self.starts.year
+        in_the_future(self.starts)
+
+
+def not_yet(time):
+    if time <= clock.now():
+        raise Declined("too-late", "That has passed.")
+    return time
+
+
 @pytest.mark.parametrize(
     ("kind", "make"),
     [
+        (Booking, Booking),
+        (Visit, lambda time: Visit(starts=time)),
+        (Annotated[datetime, AfterValidator(not_yet)], lambda time: time),
         (Annotated[datetime, AfterValidator(in_the_future)], lambda time: time),
         (Leg, lambda time: Leg(leaves=time)),
         (Trip, lambda time: Trip(legs=[Leg(leaves=time)], next=Trip(legs=[Leg(leaves=time)]))),
         (dict[str, Leg | None], lambda time: {"out": Leg(leaves=time), "back": None}),
     ],
-    ids=["annotated", "model", "nested", "union"],
+    ids=["dataclass", "post init", "declined", "annotated", "model", "nested", "union"],
 )
 async def test_a_check_that_passed_when_it_was_asked_for_is_not_made_again(serve, kind, make):
     agent, booked, given = AgentApplication(), [], make(clock.now() + DAY)
@@ -115,7 +142,7 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-async def test_data_of_any_shape_runs_or_is_refused(serve, shape):
+async def test_data_of_any_shape_runs_or_is_refused(serve, memory_cap, shape):
     agent, (value, said) = AgentApplication(), SHAPES[shape]
 
     @agent.action(approval=Approval(by=ids("ana")))

@@ -4,7 +4,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
-from support.refunds import Refunds, audit, buttons, ids, managers, sentence
+from support.refunds import DAY, Refunds, audit, buttons, ids, managers, sentence
 
 from agents_core import AgentApplication, Approval, listed_in
 
@@ -44,6 +44,87 @@ async def test_swapping_two_stages_still_asks_both(serve, stages):
     await manager.approve()
     assert (refunds.paid, buttons(manager.messages[0])) == ([], [])
     await finance.approve()
+    assert len(refunds.paid) == 1
+
+
+def from_a_factory(*names):
+    """Nothing tells these rules apart but the people whom they return."""
+    team = {"names": names}
+    return Approval(by=lambda: ids(*team["names"]))
+
+
+EVERYONE = ids("ana", "ben", "cy")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "retired", "votes"),
+    [
+        pytest.param(
+            [from_a_factory("ana"), from_a_factory("ben")],
+            [from_a_factory("ben"), from_a_factory("ana", "cy")],
+            [],
+            ["ana", "ben"],
+            id="swapped and joined",
+        ),
+        pytest.param(
+            [from_a_factory("ana"), from_a_factory("ben")],
+            [from_a_factory("ben")],
+            [from_a_factory("ana")],
+            ["ana", "ben"],
+            id="one of a kind retired",
+        ),
+        pytest.param([stage("ana")], [stage("eve"), Approval(by=ids("ana", "cy"))], [], ["ana", "eve"], id="inserted"),
+        pytest.param(
+            [Approval(by=ids("ana", "cy")), stage("ben")],
+            [Approval(by=ids("ben", "eve")), stage("ana")],
+            [],
+            ["ana", "ben", "ana"],
+            id="swapped and both edited",
+        ),
+        pytest.param(
+            [Approval(by=EVERYONE), Approval(by=EVERYONE, need=2)],
+            [Approval(by=EVERYONE, need=2), Approval(by=EVERYONE, need=3)],
+            [],
+            ["ana", "ana", "ben", "cy"],
+            id="quorums raised",
+        ),
+        pytest.param(
+            [Approval(by=EVERYONE), Approval(by=EVERYONE, need=2)],
+            [Approval(by=EVERYONE, need=2), Approval(by=EVERYONE)],
+            [],
+            ["ana", "ana", "ben"],
+            id="quorums swapped",
+        ),
+        pytest.param(
+            [stage("eve", when=lambda amount: amount > 1000), stage("ana")],
+            [stage("eve", when=lambda amount: amount > 100), stage("ana")],
+            [],
+            ["ana", "eve"],
+            id="threshold lowered",
+        ),
+        pytest.param(
+            [stage("eve", when=lambda: False), stage("ana")], [stage("ana")], [], ["ana"], id="skipped removed"
+        ),
+    ],
+)
+async def test_votes_never_count_for_another_stage(serve, before, after, retired, votes):
+    world, _ = await waiting(serve, before)
+    refunds = await deploy(world, after, retired=retired)
+    for name in votes:
+        assert refunds.paid == []
+        await world.person(name).approve()
+    assert len(refunds.paid) == 1
+
+
+async def test_a_new_stage_starts_the_delay_again(serve):
+    world = await serve(Refunds(stage("ana"), after=DAY).agent)
+    await world.person("dana").say("120")
+    await world.person("ana").approve()
+    refunds = await deploy(world, [stage("ana"), stage("ben")], after=DAY)
+    await world.advance(days=2)
+    await world.person("ben").approve()
+    assert refunds.paid == []
+    await world.advance(days=1)
     assert len(refunds.paid) == 1
 
 

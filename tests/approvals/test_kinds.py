@@ -53,7 +53,7 @@ async def world(serve, refunds):
 async def test_it_is_shown_and_answered(world, refunds):
     dana, ana = world.people("dana", "ana")
     assert "Waiting for the goods" in dana.last_reply
-    journal = (await dana.api("GET", f"approvals/{refunds.requests[0].id}")).body["journal"]
+    journal = (await dana.api("GET", f"approvals/{refunds.requests[0].id}")).body["request"]["journal"]
     assert [(entry["kind"], entry["status"]) for entry in journal] == [("approval", "approved"), ("receipt", "open")]
     assert "Only the person who asked" in (await ana.click("They came", on=dana)).text
     assert refunds.paid == []

@@ -133,6 +133,32 @@ async def test_a_vote_is_not_kept_waiting_by_a_card_that_hangs(serve):
     assert dana.last_reply == "paid 120"
 
 
+async def test_a_vote_through_the_api_takes_the_buttons_off_the_voters_card(serve):
+    refunds = Refunds()
+    dana, ana = (await serve(refunds.agent)).people("dana", "ana")
+    await dana.say("120")
+    await ana.api("POST", f"approvals/{refunds.ballot_id}/decision", {"decision": "approve"})
+    assert buttons(ana.messages[0]) == []
+
+
+async def test_an_approver_whose_card_is_gone_gets_a_new_one_for_the_next_stage(serve):
+    refunds = Refunds([Approval(by=ids("ana", "ben")), Approval(by=ids("ben"))])
+    dana, ana, ben = (await serve(refunds.agent)).people("dana", "ana", "ben")
+    await dana.say("120")
+    ben.chat.activities.clear()
+    await ana.approve()
+    await ben.approve()
+    assert len(refunds.paid) == 1
+
+
+async def test_the_requester_is_told_if_the_channel_refuses_the_result(serve):
+    world = await serve(Refunds(Approval(by=ids("ana"))).agent)
+    await world.person("dana").say("120")
+    world.cloud.fail(413, matching=TO_DANA)
+    await world.person("ana").approve()
+    assert "Its message could not be shown here" in world.person("dana").last_reply
+
+
 async def cancel(dana, ben):
     await dana.cancel()
 

@@ -76,6 +76,31 @@ async def test_escalation_adds_approvers_after_the_delay(serve):
     assert (len(refunds.paid), len(ana.messages)) == (1, 1)
 
 
+async def test_one_of_two_stages_with_the_same_approvers_is_asked_once(serve):
+    small, large = (Approval(by=ids("ana"), when=when) for when in (lambda amount: amount < 100, lambda: True))
+    world, refunds = await ask(serve, [small, large])
+    await world.person("ana").approve()
+    assert len(refunds.paid) == 1
+
+
+async def test_a_stage_that_did_not_apply_is_not_considered_again(serve):
+    quotes = {120: 5}
+    world, refunds = await ask(serve, [managers(when=lambda amount: quotes[amount] > 10), Approval(by=ids("eve"))])
+    quotes.clear()
+    await world.restart()
+    await world.person("eve").approve()
+    assert len(refunds.paid) == 1
+
+
+async def test_an_escalation_gives_buttons_to_somebody_who_voted_in_an_earlier_stage(serve):
+    second = Approval(by=ids("ben"), escalate_to=ids("ana"), escalate_after=DAY)
+    world, refunds = await ask(serve, [Approval(by=ids("ana")), second])
+    await world.person("ana").approve()
+    await world.advance(days=1)
+    await world.person("ana").approve()
+    assert len(refunds.paid) == 1
+
+
 async def test_a_wait_of_months_uses_no_timer_over_six_days(serve):
     world, refunds = await ask(serve, managers(within=90 * DAY))
     await world.advance(days=89)

@@ -43,7 +43,7 @@ async def test_a_deciding_vote_is_acted_on_though_its_process_dies_at_the_write(
 
     async def write_and_die(key, data, etag):
         written = await write(key, data, etag)
-        if data.count(b'"decision":"approve"') == 2 and b'"status":"waiting"' in data:
+        if data.count(b'"decision":"approve"') == 2:
             del storage.write
             raise asyncio.CancelledError
         return written
@@ -69,7 +69,8 @@ async def test_a_deciding_vote_is_acted_on_though_durable_loses_every_event(serv
 
 
 async def terminate(world, refunds):
-    await world.runtime.waits.client.terminate_orchestration(refunds.ballot_id)
+    for instance in world.engine.instances:
+        await world.runtime.waits.client.terminate_orchestration(instance, recursive=False)
     await world.settle()
 
 

@@ -9,7 +9,7 @@ from datetime import timedelta
 import pytest
 from support.clockwork import with_time_passing
 from support.command import command
-from support.faulty_storage import FaultyStorage
+from support.faulty_storage import FaultyStorage, contents
 from support.workers import until
 
 from agents_core import ActionContext, AgentApplication, AgentsError, Approval, listed_in
@@ -418,3 +418,20 @@ assert len(kinds) > 10
 def test_forget_loads_every_kind_of_record_in_the_packages():
     ran = subprocess.run([sys.executable, "-c", LIST_UNKNOWN_RECORDS], capture_output=True, text=True, check=False)
     assert (ran.returncode, ran.stdout) == (0, ""), ran.stderr
+
+
+@pytest.mark.parametrize("state", [True, False])
+async def test_the_answer_that_a_user_got_in_a_group_goes_and_the_others_stay(serve, state):
+    agent = AgentApplication()
+
+    @agent.invoke("app/payslip", state=state)
+    async def payslip(context):
+        return {"for": f"payslip of {context.principal.name}"}
+
+    world = await serve(agent)
+    for person in world.people("dana", "eve"):
+        await person.in_group().invoke("app/payslip")
+    await forget(world.runtime, user=world.person("dana").id)
+    stored = str(await contents(world.host.memory))
+    assert ("payslip of Dana" in stored, world.person("dana").id in stored) == (False, False)
+    assert "payslip of Eve" in stored

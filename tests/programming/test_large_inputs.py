@@ -8,6 +8,8 @@ from pydantic import BaseModel, model_validator
 
 from agents_core import Activity, AgentApplication, AgentsError
 
+pytestmark = pytest.mark.usefixtures("memory_cap")
+
 
 async def after_a_turn(serve, stored, model, edit):
     """What is stored once an agent with this model has edited it."""

@@ -76,3 +76,22 @@ async def test_trouble_with_the_token_service_does_not_undo_an_approval(serve, s
     await ana.approve()
     await world.advance(minutes=2)
     assert dana.replies[1:] == ["paid 120"]
+
+
+@pytest.mark.parametrize("change", ["sign_in removed", "orchestration lost"])
+async def test_an_approved_request_that_waits_for_a_sign_in_outlives_a_change(serve, change):
+    refunds = Refunds(Approval(by=ids("ana")), sign_in="graph")
+    world = await serve(refunds.agent)
+    dana, ana = world.people("dana", "ana")
+    dana.already_signed_in("graph")
+    await dana.say("120")
+    world.cloud.identity.tokens.clear()
+    await ana.approve()
+    if change == "sign_in removed":
+        await world.restart(Refunds(Approval(by=ids("ana"))).agent)
+        await world.advance(days=1)
+    else:
+        await world.runtime.waits.client.terminate_orchestration(refunds.ballot_id)
+        await world.settle()
+        await dana.sign_in()
+    assert dana.last_reply == "paid 120"

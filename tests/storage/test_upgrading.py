@@ -270,10 +270,10 @@ async def test_swapping_two_unnamed_stages_never_pays_without_both(reopen, folde
 async def test_swapping_two_stages_and_changing_the_managers_still_asks_finance(reopen, folder):
     more_managers = replace(MANAGERS, by=[*MANAGERS.by, object_id("cy")])
     office, world = await reopen(folder, buy={"approval": [FINANCE, more_managers]})
-    for name in ("ben", "fay", "gus", "ana"):
-        await approve(world, "first-stage", name)
+    asked_again = ["ana", "cy"] if folder == FORMAT_1 else []  # it did not keep which stage the votes were for
+    for name in ("ben", "fay", "gus", *asked_again):
         assert "first-stage" not in office.ran
-    await approve(world, "first-stage", "cy")
+        await approve(world, "first-stage", name)
     assert office.ran.count("first-stage") == 1
 
 

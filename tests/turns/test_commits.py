@@ -2,13 +2,15 @@
 
 import asyncio
 import itertools
+import json
+from contextlib import suppress
 
 import pytest
 from support.clockwork import with_time_passing
 from support.counter import Counter
 from support.faulty_storage import FaultyStorage, contents
 
-from agents_core import AgentApplication
+from agents_core import AgentApplication, StateError
 from orchestrations import create_app
 
 
@@ -88,15 +90,17 @@ async def test_when_storage_is_down_nothing_is_acknowledged_and_a_redelivery_run
     assert counter.runs == ["hi"]
 
 
-async def test_a_message_that_got_503_runs_though_the_channel_never_sends_it_again(serve):
+@pytest.mark.parametrize("text", ["hi", "123456"])
+async def test_a_message_that_got_503_runs_though_the_channel_never_sends_it_again(serve, text):
     counter = Counter()
+    counter.agent.activity("event", sign_in="graph")(lambda context: context.send_activity("Digits may be a code"))
     world = await serve(counter.app)
     counter.storage.down = True
-    assert (await world.person("dana").say("hi")).status == 503
+    assert (await world.person("dana").say(text)).status == 503
     await world.advance(seconds=20)
     counter.storage.down = False
     await world.advance(minutes=1)
-    assert world.person("dana").replies == ["1: hi"]
+    assert world.person("dana").replies == [f"1: {text}"]
 
 
 @pytest.mark.parametrize("fault", ["timeout", "echo"])
@@ -141,6 +145,70 @@ async def test_a_committed_action_starts_without_another_message(serve, monkeypa
     assert dana.replies == ["1: start", "notified"]
     await world.advance(minutes=5)
     assert (await contents(counter.storage, "outbox/"), len(dana.replies)) == ({}, 2)
+
+
+async def test_a_ledger_does_not_grow_while_durable_is_down(serve, monkeypatch):
+    counter = Counter()
+    world = await serve(counter.app)
+    dana = world.person("dana")
+    with monkeypatch.context() as patch:
+        patch.setattr(world.engine, "_instances", Refusing())
+        for _ in range(20):
+            await dana.say("start")
+        [ledger] = (await contents(counter.storage, "conversation/")).values()
+    await world.advance(seconds=5)
+    assert (json.loads(ledger)["outbox"], dana.replies.count("notified")) == ([], 20)
+
+
+async def test_a_commit_that_the_store_refuses_spends_no_claim(serve):
+    vouchers = Vouchers()
+    world = await serve(vouchers.app, raise_errors=False)
+
+    def too_large(key, data):
+        if key.startswith("conversation/") and b"request/" in data:
+            raise StateError("AK312", "It is too large.")
+
+    vouchers.storage.on_write = too_large
+    await world.person("dana").say("claim")
+    vouchers.storage.on_write = lambda *_: None
+    await world.person("dana").say("claim")
+    assert (vouchers.given, len(world.errors)) == (1, 1)
+
+
+@pytest.mark.parametrize("claimer", ["a handler that is tried again", "middleware", "the error hook"])
+async def test_a_claim_and_its_action_go_together_around_a_failure(serve, claimer):
+    agent, given, failures = AgentApplication(user=dict), [], [KeyError()]
+
+    @agent.action
+    async def voucher(context) -> None:
+        given.append(True)
+
+    async def claim(context, who):
+        if who == claimer and not context.state.user.get("claimed"):
+            context.state.user["claimed"] = True
+            await context.start(voucher)
+
+    @agent.middleware
+    async def try_again(context, call_next):
+        await claim(context, "middleware")
+        for _ in range(2):
+            with suppress(KeyError):
+                return await call_next()
+        return await call_next() if claimer == "the error hook" else None
+
+    @agent.message()
+    async def handler(context):
+        await claim(context, "a handler that is tried again")
+        if failures or claimer != "a handler that is tried again":
+            failures.clear()
+            raise KeyError
+
+    agent.error(lambda context, _: claim(context, "the error hook"))
+    world = await serve(agent, raise_errors=False)
+    for _ in range(3):
+        await world.person("dana").say("hi")
+    assert given == [True]
+    assert len(world.errors) == {"a handler that is tried again": 1, "middleware": 6, "the error hook": 9}[claimer]
 
 
 class Refusing(dict):

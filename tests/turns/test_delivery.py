@@ -60,6 +60,13 @@ async def test_each_reaction_is_heard_though_teams_gives_them_all_the_messages_i
     assert heard == [("Ana", True), ("Ben", True), ("Ana", False), ("Ana", True)]
 
 
+async def test_one_persons_invoke_never_gets_the_answer_to_anothers_with_the_same_id(serve):
+    world = await serve(Counter().app)
+    people = [person.in_group() for person in world.people("ana", "ben", "ana")]
+    answers = [await person.say(type="invoke", name="app/count", id="7") for person in people]
+    assert [answer.body["total"] for answer in answers] == [1, 2, 1]
+
+
 async def test_an_old_answer_is_not_given_though_nothing_has_been_said_since(serve):
     world = await serve(Counter().app)
     invoke = world.person("dana").activity(type="invoke", name="app/count")

@@ -43,7 +43,7 @@ async def test_a_lease_is_renewed_while_its_handler_runs(serve):
     assert dana.replies == ["1: wait", "2: next"]
 
 
-@pytest.mark.parametrize("seconds_behind", [21, 3600])
+@pytest.mark.parametrize("seconds_behind", [21, 600])
 async def test_a_live_lease_is_not_taken_because_its_holders_clock_is_behind(serve, seconds_behind):
     slow, other, one, two = await two_workers(serve)
     write = slow.storage.write
@@ -72,6 +72,17 @@ async def test_a_dead_workers_lease_ends_though_its_clock_was_ahead(serve):
     await with_time_passing(world, world.post(dana.activity("again")))
     await world.advance(seconds=15)
     assert dana.last_reply == "2: again"
+
+
+async def test_a_lease_that_is_long_dead_is_taken_at_once(serve):
+    counter = Counter()
+    world = await serve(counter.app)
+    await begin(world, counter, world.person("dana").activity("wait"))
+    counter.storage.down = True
+    await world.restart()
+    counter.storage.down = False
+    await world.advance(minutes=16)
+    assert (await world.person("dana").invoke("app/count")).status == 200
 
 
 async def take_leases_away(storage):

@@ -229,7 +229,10 @@ class Ballot(Entry):
 
     def progress(self, reader: str) -> str:
         """Shared cards follow the tally. Rewriting every approver's at each vote would be quadratic."""
-        return self.outcome or str(len(self.votes) if is_shared(reader) else "")
+        if self.outcome or is_shared(reader):
+            return self.outcome or str(len(self.votes))
+        has_voted_elsewhere = any(vote.approver == reader and vote.via != "card" for vote in self.votes)
+        return "no buttons" if has_voted_elsewhere or reader not in self.voters else ""
 
     def card_part(self, request: Request, reader: str) -> CardPart:
         several = len(request.stages) > 1

@@ -1,13 +1,32 @@
-"""Pairs the stages that a request has with the stages of the code that is running. Nothing here does I/O."""
+"""Pairs the stages that a request has with the stages of the code that is running. Nothing here does I/O.
+
+A wrong pairing would let one stage's votes count for another. A missing one only asks a stage again.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from agents_core.app.policy import Approval
 from agents_core.app.request import Stage
 
 type _Test = Callable[[int, int], bool]
-"""Whether the request's stage with this number is the code's stage at this position."""
+"""Whether the request's stage with this number may be the code's stage at this position."""
+
+
+@dataclass(frozen=True)
+class People:
+    """Who approves. It is looked up only when a stage that has opened is in doubt."""
+
+    asked: Mapping[int, set[str]] = field(default_factory=dict)
+    """The approvers of each such stage, by its number."""
+    today: Mapping[int, set[str]] = field(default_factory=dict)
+    """Whom each of the code's stages names today, by its position."""
+
+    def likeness(self, number: int, position: int) -> float:
+        """From 0, if they share nobody, to 1."""
+        asked = self.asked.get(number, set())
+        today = self.today.get(position, set())
+        return len(asked & today) / len(asked | today) if asked else 0
 
 
 @dataclass(frozen=True)
@@ -20,50 +39,56 @@ class Match:
 
 
 def match_stages(
-    stages: Mapping[int, Stage],
-    policies: Sequence[Approval],
-    retired: Sequence[str | Approval],
-    same_people: Mapping[int, set[int]],
+    stages: Mapping[int, Stage], policies: Sequence[Approval], retired: Sequence[str | Approval], people: People
 ) -> Match:
-    """Stages pair by name, then by who approves, then by position.
-
-    `stages` are by number. `same_people` gives, for one that has opened, the positions that name its approvers today.
-    """
-    left = _Unpaired(stages, policies, same_people)
+    """Stages pair by name, then by who approves, then by position. `stages` are by number."""
+    left = _Unpaired(stages, policies, people)
     left.pair(left.same_name)
-    left.pair(left.same_quorum, left.same_approvers)
-    left.pair(left.same_quorum)
-    left.pair(left.same_rule)
+    left.pair(left.same_rule, left.same_quorum)
+    left.pair(left.same_rule, left.is_enough)
     left.pair(left.same_approvers)
     given_up = left.remove(lambda stage: any(_is(stage, one) for one in retired))
-    has_room = len(left.ours) <= len(left.theirs)
-    left.pair(left.same_position, left.can_be_guessed)
+    spare_places = len(left.theirs) - len(left.ours)
+    left.pair(left.same_position, left.is_likeliest if spare_places == 0 else left.has_no_votes)
     # Format 1 kept nothing of a stage but its position, so any retirement may be of it, and any stage may be it.
     if retired:
         given_up += left.remove(lambda stage: not stage.who)
-    elif has_room:
-        left.pair(left.is_blank, left.can_be_guessed)
+    elif spare_places >= 0:
+        left.pair(left.is_blank, left.has_no_votes)
     return Match(left.numbers, given_up, list(left.ours))
+
+
+def is_in_doubt(stage: Stage, stages: Mapping[int, Stage], policies: Sequence[Approval]) -> bool:
+    """Whether it takes a look at today's approvers to find one of a request's stages in the code."""
+    theirs = [policy.as_stage(position) for position, policy in enumerate(policies)]
+    if stage.name and any(one.name == stage.name for one in theirs):
+        return False
+    return sum(one.who == stage.who for one in theirs) != 1 or sum(one.who == stage.who for one in stages.values()) > 1
 
 
 class _Unpaired:
     """The stages of the request (ours, by number) and of the code (theirs, by position) that have no partner yet."""
 
-    def __init__(
-        self, stages: Mapping[int, Stage], policies: Sequence[Approval], same_people: Mapping[int, set[int]]
-    ) -> None:
+    def __init__(self, stages: Mapping[int, Stage], policies: Sequence[Approval], people: People) -> None:
+        self._all_ours = stages
+        self._all_theirs = {position: policy.as_stage(position) for position, policy in enumerate(policies)}
+        self._people = people
         self.ours = dict(stages)
-        self.theirs = {position: policy.as_stage(position) for position, policy in enumerate(policies)}
+        self.theirs = dict(self._all_theirs)
         self.numbers: dict[int, int] = {}
-        self._same_people = same_people
-        self._has_several = len(stages) > 1 or len(policies) > 1
 
     def pair(self, *tests: _Test) -> None:
-        for number in list(self.ours):
-            fitting = [position for position in self.theirs if all(test(number, position) for test in tests)]
-            if fitting:
-                self.numbers[fitting[0]] = number
-                del self.ours[number], self.theirs[fitting[0]]
+        """Stages with votes choose first. Of several that fit, each takes the most alike, and then its own place."""
+        for number in sorted(self.ours, key=lambda number: number not in self._people.asked):
+            ranks = {
+                position: (self._people.likeness(number, position), position == self.ours[number].position)
+                for position in self.theirs
+                if all(test(number, position) for test in tests)
+            }
+            if ranks:
+                best = max(ranks, key=ranks.__getitem__)
+                self.numbers[best] = number
+                del self.ours[number], self.theirs[best]
 
     def remove(self, test: Callable[[Stage], bool]) -> list[int]:
         numbers = [number for number, stage in self.ours.items() if test(stage)]
@@ -75,36 +100,65 @@ class _Unpaired:
         return bool(self.ours[number].name) and self.ours[number].name == self.theirs[position].name
 
     def same_rule(self, number: int, position: int) -> bool:
-        return self._may_be_same(number, position) and self.ours[number].who == self.theirs[position].who
+        """Rules from one factory can look the same. If one was added or removed, their people must tell them apart."""
+        if self._have_other_names(number, position) or self.ours[number].who != self.theirs[position].who:
+            return False
+        before, now = self._quorums(number)
+        return (
+            len(before) == len(now)
+            or self.has_no_votes(number, position)
+            or self._people.likeness(number, position) > 0
+        )
 
     def same_quorum(self, number: int, position: int) -> bool:
-        return self.same_rule(number, position) and self.ours[number].need == self.theirs[position].need
+        """If the quorums of a rule's stages were edited, one that is equal is so by chance."""
+        before, now = self._quorums(number)
+        were_edited = len(before) == len(now) and before != now
+        return not were_edited and self.ours[number].need == self.theirs[position].need
+
+    def is_enough(self, number: int, position: int) -> bool:
+        """An open stage keeps its quorum. It does not stand for a stricter one that may be another stage."""
+        before, now = self._quorums(number)
+        is_strict = self.ours[number].need >= self.theirs[position].need
+        return len(before) == len(now) or is_strict or self.has_no_votes(number, position)
 
     def same_approvers(self, number: int, position: int) -> bool:
-        return self._may_be_same(number, position) and position in self._same_people.get(number, ())
+        """Everyone whom it asked approves that stage today, and that stage needs no more of them."""
+        asked = self._people.asked.get(number)
+        if not asked or self._have_other_names(number, position):
+            return False
+        is_strict = self.ours[number].need >= self.theirs[position].need
+        today = self._people.today.get(position, set())
+        return (asked <= today and is_strict) or (asked == today and self.is_blank(number, position))
 
     def same_position(self, number: int, position: int) -> bool:
         ours = self.ours[number]
         return not ours.name and not self.theirs[position].name and ours.position == position
 
+    def is_likeliest(self, number: int, position: int) -> bool:
+        """Nothing suggests that its votes were for another stage. Of a blank one, nothing is known."""
+        if self.has_no_votes(number, position):
+            return True
+        if self.is_blank(number, position):
+            return len(self._all_ours) == len(self._all_theirs) == 1
+        likeness = self._people.likeness
+        return all(likeness(number, position) >= likeness(number, other) for other in self.theirs)
+
+    def has_no_votes(self, number: int, _: int) -> bool:
+        """Or it has, and there is no doubt about which stage it is."""
+        return number not in self._people.asked
+
     def is_blank(self, number: int, _: int) -> bool:
         return not self.ours[number].who
 
-    def can_be_guessed(self, number: int, position: int) -> bool:
-        """The votes of a blank stage could be taken for another stage's, so its partner is never guessed."""
-        has_opened = number in self._same_people
-        return not (self.is_blank(number, position) and has_opened and self._has_several)
+    def _have_other_names(self, number: int, position: int) -> bool:
+        return bool(self.ours[number].name and self.theirs[position].name)
 
-    def _may_be_same(self, number: int, position: int) -> bool:
-        return not (self.ours[number].name and self.theirs[position].name)
-
-
-def is_in_doubt(stage: Stage, policies: Sequence[Approval]) -> bool:
-    """Whether it takes a look at today's approvers to find this stage in the code."""
-    keys = [policy.as_stage(position) for position, policy in enumerate(policies)]
-    if stage.name and any(key.name == stage.name for key in keys):
-        return False
-    return sum(key.who == stage.who for key in keys) != 1
+    def _quorums(self, number: int) -> tuple[list[int], list[int]]:
+        """Those of all stages that have this one's rule: in the request, and in the code."""
+        who = self.ours[number].who
+        before = sorted(stage.need for stage in self._all_ours.values() if stage.who == who)
+        return before, sorted(stage.need for stage in self._all_theirs.values() if stage.who == who)
 
 
 def _is(stage: Stage, retired: str | Approval) -> bool:

@@ -10,7 +10,7 @@ from agents_core.app.request import Stage
 from agents_core.errors import AgentsError
 from agents_core.requests.app_code import Failed, Held, call_rule, reason_for
 from agents_core.requests.approvals.ballot import Ballot
-from agents_core.requests.approvals.matching import Match, is_in_doubt, match_stages
+from agents_core.requests.approvals.matching import Match, People, is_in_doubt, match_stages
 from agents_core.requests.approvals.opening import new_ballot, other_people, retired_ballot
 from agents_core.requests.record import RequestRecord
 from agents_core.requests.run import Run
@@ -22,13 +22,18 @@ async def fit_stages(run: Run, action: Action[..., Any]) -> Match:
 
     A stage that has opened needs no code, since its ballot has all of its rules.
     """
-    match = match_stages(stages_in_force(run.request), action.stages, action.retired, await _same_people(run, action))
+    match = match_stages(stages_in_force(run.request), action.stages, action.retired, await _who_approves(run, action))
     for number in match.retired:
         _retire(run, number)
     for number in match.missing:
-        if run.request.entry(str(number)) is None:
+        if is_still_to_come(run.request, number):
             raise Held(because("unknown_stage", stage=run.request.stages[number - 1].name or number))
     return match
+
+
+def is_still_to_come(request: RequestRecord, number: int) -> bool:
+    """Whether a stage has neither opened nor been found not to apply."""
+    return request.entry(str(number)) is None and number not in request.skipped.values()
 
 
 def stages_in_force(request: RequestRecord) -> dict[int, Stage]:
@@ -37,25 +42,20 @@ def stages_in_force(request: RequestRecord) -> dict[int, Stage]:
     return {number: stage for number, stage in enumerate(request.stages, 1) if str(number) not in retired}
 
 
-async def _same_people(run: Run, action: Action[..., Any]) -> dict[int, set[int]]:
-    """Empty unless a deploy has left it unclear which of the code's stages a ballot is."""
+async def _who_approves(run: Run, action: Action[..., Any]) -> People:
+    """Empty unless it is unclear which of the code's stages a ballot is."""
     request = run.request
-    doubtful = {
-        int(entry.name): set(entry.approvers)
-        for entry in request.journal
-        if isinstance(entry, Ballot) and not entry.retired
-        if is_in_doubt(request.stages[int(entry.name) - 1], action.stages)
-    }
-    if not doubtful:
-        return {}
+    stages = stages_in_force(request)
+    asked = {}
+    for number, stage in stages.items():
+        ballot = request.entry(str(number))
+        if isinstance(ballot, Ballot) and is_in_doubt(stage, stages, action.stages):
+            asked[number] = set(ballot.approvers)
     today = {}
-    for position, policy in enumerate(action.stages):
+    for position, policy in enumerate(action.stages if asked else ()):
         with suppress(AgentsError, TypeError, Failed):  # if its stage is ever opened, that reports it
             today[position] = set(other_people(request, await _people(run, action, policy.by, quietly=True)))
-    return {
-        number: {position for position, people in today.items() if people == approvers}
-        for number, approvers in doubtful.items()
-    }
+    return People(asked, today)
 
 
 def _retire(run: Run, number: int) -> None:
@@ -69,14 +69,16 @@ def _retire(run: Run, number: int) -> None:
 
 
 async def open_next_stage(run: Run, action: Action[..., Any], match: Match) -> bool:
-    """False if every stage has passed or does not apply. `when` is asked each time, as a deploy may change it."""
+    """False if every stage has passed or does not apply. A `when` is asked again only if a deploy changes it."""
     for position, policy in enumerate(action.stages):
-        number = match.numbers.get(position, len(run.request.stages) + 1)
-        if run.request.entry(str(number)):
+        number = match.numbers.get(position, 0)
+        condition = policy.condition(position)
+        if run.request.entry(str(number)) or condition in run.request.skipped:
             continue
         if policy.when is None or await call_rule(run, action, policy.when):
-            await _open(run, action, policy, position, number)
+            await _open(run, action, policy, position, number or len(run.request.stages) + 1)
             return True
+        run.set(skipped=run.request.skipped | {condition: number})
     return False
 
 

@@ -99,8 +99,8 @@ class _Completion:
 
         async def wake_those_that_ended() -> None:
             for place in queue.queue:
-                if place.ending:
-                    await nudge(self._runtime.waits, place.instance_id)
+                if place.ending and not await nudge(self._runtime.waits, place.instance_id):
+                    await self._runtime.waits.start(place.orchestration, place.instance_id)
 
         try:
             await wake_those_that_ended()

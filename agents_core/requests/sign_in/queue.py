@@ -38,6 +38,13 @@ class Place(Part):
     def instance_id(self) -> str:
         return self.request_instance or self.waiter
 
+    @property
+    def orchestration(self) -> str:
+        """The one that runs as `instance_id`."""
+        if not self.request_instance:
+            return "sign_in"
+        return "approval" if "-" in self.request_instance else "action"
+
 
 class SignInQueue(Record):
     """One for each base channel, user and connection."""
