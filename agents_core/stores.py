@@ -15,7 +15,8 @@ def storage_kind(settings: Settings) -> str:
 
 
 def open_storage(settings: Settings, http: aiohttp.ClientSession, memory: MemoryStorage) -> Storage:
-    if (kind := storage_kind(settings)) == "memory":
+    kind = storage_kind(settings)
+    if kind == "memory":
         if settings.in_azure:
             raise SettingsError("AK105", "State in memory would be lost in Azure. Set AzureWebJobsStorage.")
         return memory
@@ -30,7 +31,8 @@ def _blob(settings: Settings, http: aiohttp.ClientSession) -> Storage:
     from agents_core.storage.blob import BlobStorage  # noqa: PLC0415 - only apps that use it pay for the import
 
     container = settings.storage_container
-    if secret := settings.blob_connection_string:
+    secret = settings.blob_connection_string
+    if secret:
         return BlobStorage.from_connection_string(http, secret.get_secret_value(), container)
     if not settings.blob_service_uri and not settings.blob_account_name:
         raise SettingsError("AK106", "Blob state needs AzureWebJobsStorage or AzureWebJobsStorage__blobServiceUri.")
@@ -42,7 +44,8 @@ def _cosmos(settings: Settings, http: aiohttp.ClientSession) -> Storage:
     from agents_core.storage.cosmos import CosmosStorage  # noqa: PLC0415
 
     place = (settings.cosmos_database, settings.storage_container)
-    if secret := settings.cosmos_connection_string:
+    secret = settings.cosmos_connection_string
+    if secret:
         return CosmosStorage.from_connection_string(http, secret.get_secret_value(), *place)
     if not settings.cosmos_endpoint:
         raise SettingsError("AK106", "Cosmos DB state needs AGENTS_COSMOS_ENDPOINT or AGENTS_COSMOS_CONNECTION_STRING.")

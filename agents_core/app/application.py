@@ -15,7 +15,7 @@ from agents_core.app.hooks import (
 )
 from agents_core.app.routes import Routes
 from agents_core.app.routing import AnyHandler, as_handler
-from agents_core.app.state import StateShape
+from agents_core.app.state_shape import StateShape
 from agents_core.endpoint import Endpoint
 from agents_core.errors import DefinitionError
 from agents_core.extension import Extension

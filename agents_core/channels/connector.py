@@ -98,18 +98,21 @@ class Connector:
     async def create(self, parameters: Json, *, repeatable: bool = False) -> ConversationReference:
         """A new conversation. `parameters` have their wire names; the agent and the tenant are filled in."""
         body: Json = {"bot": self.reference.bot.to_wire(), **parameters}
-        if tenant := self.reference.conversation.tenant_id:
+        tenant = self.reference.conversation.tenant_id
+        if tenant:
             body |= {"tenantId": tenant, "channelData": {"tenant": {"id": tenant}, **body.get("channelData", {})}}
         created = await self.call(
             "POST", "v3/conversations", body, operation="create_conversation", repeatable=repeatable
         )
-        if not (conversation_id := dig_text(created, "id")):
+        conversation_id = dig_text(created, "id")
+        if not conversation_id:
             raise ChannelError("The connector created a conversation and did not say its id.", may_have_landed=True)
         reference = self.reference.elsewhere(conversation_id)
         reference.activity_id = dig_text(created, "activityId") or None
         if body.get("isGroup"):
             reference.conversation = reference.conversation.model_copy(update={"is_group": True})
-        if self._rest.trusts(service_url := dig_text(created, "serviceUrl")):
+        service_url = dig_text(created, "serviceUrl")
+        if self._rest.trusts(service_url):
             reference.service_url = service_url
         return reference
 

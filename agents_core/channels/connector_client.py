@@ -21,7 +21,8 @@ class ConnectorClient(Connector):
             page = await self.call("GET", path, operation=operation, query=query)
             for item in dig(page, key) or ():
                 yield item
-            if not (token := dig_text(page, "continuationToken")):
+            token = dig_text(page, "continuationToken")
+            if not token:
                 return
             if token in seen:
                 raise ChannelError("The connector's pages go round in a circle.")

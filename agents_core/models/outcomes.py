@@ -13,7 +13,7 @@ from agents_core.models.tools import report
 from agents_core.schema.activity import Activity
 from agents_core.services import Services
 from agents_core.storage.base import digest
-from agents_core.storage.leases import IN_BACKGROUND
+from agents_core.storage.waiting import IN_BACKGROUND
 from agents_core.turns.contexts import synthetic_turn
 from agents_core.turns.runtime import runtime_of
 from agents_core.turns.turn import run_turn

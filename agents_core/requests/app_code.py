@@ -18,8 +18,8 @@ from agents_core.requests.run import Run
 from agents_core.requests.wording import Reason, because
 from agents_core.schema.base import Json
 from agents_core.storage.base import digest
-from agents_core.storage.leases import IN_BACKGROUND
 from agents_core.storage.ledger import Job
+from agents_core.storage.waiting import IN_BACKGROUND
 from agents_core.turns.deferred_replies import deferred_jobs
 from agents_core.turns.runtime import Runtime
 from agents_core.turns.scopes import Scopes

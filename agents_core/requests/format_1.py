@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 from pydantic import Field
 
+from agents_core import clock
 from agents_core.app.request import Outcome, Request
 from agents_core.errors import Routine, Unavailable
 from agents_core.requests.approvals import index
@@ -22,10 +23,10 @@ from agents_core.schema.activity import ConversationReference
 from agents_core.schema.principal import Principal
 from agents_core.storage.base import digest, newest_first
 from agents_core.storage.heartbeat import Busy
-from agents_core.storage.leases import SHORT_WAIT_SECONDS
 from agents_core.storage.ledger import lock_key
 from agents_core.storage.owner import Owner
 from agents_core.storage.records import Mark, Part, Record, Records, WriteConflict
+from agents_core.storage.waiting import SHORT_WAIT_SECONDS
 from agents_core.turns.runtime import Runtime
 from agents_core.turns.waits import nudge
 

@@ -72,7 +72,7 @@ class Prompt:
 
 
 @dataclass(frozen=True)
-class Happening:
+class HistoryLine:
     """One line of a request's history. `{people}` in the text or detail stands for those with these object ids."""
 
     kind: str
@@ -82,7 +82,7 @@ class Happening:
     people: list[str] = field(default_factory=list)
 
 
-class Workbench(Protocol):
+class LeasedRequest(Protocol):
     """A request that is leased, as an entry sees it."""
 
     @property
@@ -139,7 +139,7 @@ class Entry(Part):
         if now >= self.deadline:
             self.close(Outcome.EXPIRED, now)
 
-    async def work(self, bench: Workbench) -> None:
+    async def work(self, leased: LeasedRequest) -> None:
         """Does the I/O that an open entry needs. It is called each time that the request wakes."""
 
     def take(self, answer: Answer, request: Request) -> Reason:  # noqa: ARG002
@@ -155,7 +155,7 @@ class Entry(Part):
         """Whether something outside the record, such as an index, is behind. Nothing waits for that."""
         return False
 
-    async def tidy(self, bench: Workbench) -> None:
+    async def tidy(self, leased: LeasedRequest) -> None:
         """Brings what is outside the record up to date."""
 
     def outside_keys(self, request: Request) -> list[str]:  # noqa: ARG002
@@ -202,9 +202,9 @@ class Entry(Part):
             "closedAt": self.closed_at,
         }
 
-    def history(self, request: Request) -> list[Happening]:  # noqa: ARG002
+    def history(self, request: Request) -> list[HistoryLine]:  # noqa: ARG002
         """What has happened in it, and last what it is waiting for."""
         if self.outcome is None:
-            return [Happening("waiting", self.waiting_for, None)]
+            return [HistoryLine("waiting", self.waiting_for, None)]
         ending = "done" if self.outcome is Outcome.APPROVED else self.outcome
-        return [Happening("stage", f"{self.waiting_for}: {ending}", self.closed_at)]
+        return [HistoryLine("stage", f"{self.waiting_for}: {ending}", self.closed_at)]

@@ -78,7 +78,8 @@ class BlobStorage:
 
 
 def _expect(answer: Any, errors: tuple[str, ...]) -> None:
-    if (cause := answer.headers.get("x-ms-error-code")) not in errors:
+    cause = answer.headers.get("x-ms-error-code")
+    if cause not in errors:
         raise unavailable(_SERVICE, cause or answer.status_code)
 
 

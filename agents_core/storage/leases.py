@@ -1,6 +1,5 @@
 """Exclusive, expiring holds on ledgers. The ETag is the fence: whoever lost a lease cannot write."""
 
-import asyncio
 import random
 from contextlib import suppress
 from types import TracebackType
@@ -16,69 +15,11 @@ from agents_core.storage.heartbeat import Busy, Heartbeat, LeaseLost, LeaseWatch
 from agents_core.storage.ledger import Ledger, PreparedState, identity_key
 from agents_core.storage.owner import Owner
 from agents_core.storage.records import Records, WriteConflict, retry_through_outage
+from agents_core.storage.waiting import Deadline, LeaseQueue, WaitLimit, busy_since
 
-MAX_WAITING = 500
-SHORT_WAIT_SECONDS = 3
-_LONGEST_RETRY_SECONDS = 10
 _MAX_CRASH_COUNTS = 100
 _CACHE_BYTES = 16_000_000
 _RELEASED = {"lease": "", "leased_for": "", "leased_until": 0.0}
-
-type Deadline = float | None
-"""When to stop waiting for a lease, as a `clock.monotonic` value."""
-
-IN_BACKGROUND: Deadline = None
-"""For work that Durable tries again. It waits briefly, and not at all behind a holder that is already slow."""
-
-
-class Overloaded(Unavailable):
-    def __init__(self) -> None:
-        super().__init__("AK309", f"Over {MAX_WAITING} turns are waiting for one conversation or user. Slow down.")
-
-
-class _Patience:
-    """How long one attempt waits for a lease."""
-
-    def __init__(self, deadline: Deadline) -> None:
-        self._in_background = deadline is None
-        self.deadline = clock.monotonic() + SHORT_WAIT_SECONDS if deadline is None else deadline
-
-    def seconds_left(self, held_since: float) -> float:
-        deadline = min(self.deadline, held_since + SHORT_WAIT_SECONDS) if self._in_background else self.deadline
-        return deadline - clock.monotonic()
-
-
-def _busy(held_since: float) -> Busy:
-    """The longer a holder has taken, the longer it is likely to take."""
-    return Busy(min(max((clock.monotonic() - held_since) / 4, 1), _LONGEST_RETRY_SECONDS))
-
-
-class _Queue:
-    """Those in this process who want one ledger, in order of arrival."""
-
-    def __init__(self) -> None:
-        self._lock = asyncio.Lock()
-        self._length = 0
-        self._held_since = 0.0
-
-    async def join(self, patience: _Patience) -> None:
-        if self._length > MAX_WAITING:
-            raise Overloaded
-        self._length += 1
-        try:
-            if self._length == 1:
-                await self._lock.acquire()
-            else:
-                async with clock.timeout(patience.seconds_left(self._held_since)):
-                    await self._lock.acquire()
-        except BaseException as error:
-            self._length -= 1
-            raise _busy(self._held_since) if isinstance(error, TimeoutError) else error from None
-        self._held_since = clock.monotonic()
-
-    def leave(self) -> None:
-        self._length -= 1
-        self._lock.release()
 
 
 class Leases:
@@ -87,7 +28,7 @@ class Leases:
     def __init__(self, records: Records) -> None:
         self.records = records
         self.watch = LeaseWatch()
-        self.queues: WeakValueDictionary[str, _Queue] = WeakValueDictionary()
+        self.queues: WeakValueDictionary[str, LeaseQueue] = WeakValueDictionary()
         self.written: LRUCache[str, tuple[Ledger, str]] = LRUCache(_CACHE_BYTES, getsizeof=_weight)
         self.abandoned: LRUCache[str, bool] = LRUCache(10_000)
         """The leases that an outage kept it from letting go of."""
@@ -109,7 +50,7 @@ class Lease:
         self._leases = leases
         self._records = leases.records
         self._delivery = delivery
-        self._patience = _Patience(deadline)
+        self._limit = WaitLimit(deadline)
         self._etag: str | None = None
         self._held = False
         self._heartbeat: Heartbeat | None = None
@@ -126,8 +67,8 @@ class Lease:
 
     async def __aenter__(self) -> Self:
         queues = self._leases.queues
-        self._queue = queues.get(self.key) or queues.setdefault(self.key, _Queue())
-        await self._queue.join(self._patience)
+        self._queue = queues.get(self.key) or queues.setdefault(self.key, LeaseQueue())
+        await self._queue.join(self._limit)
         try:
             await self._take()
         except BaseException:
@@ -154,8 +95,8 @@ class Lease:
             seconds_left = self._leases.watch.seconds_left(self.ledger.lease, self.ledger.leased_until)
             if seconds_left:
                 held_since = self._leases.watch.held_since(self.ledger.lease)
-                if pause > self._patience.seconds_left(held_since):
-                    raise Busy(seconds_left) if self.ledger.leased_for == self._delivery else _busy(held_since)
+                if pause > self._limit.seconds_left(held_since):
+                    raise Busy(seconds_left) if self.ledger.leased_for == self._delivery else busy_since(held_since)
                 await clock.sleep(pause)
                 pause = min(pause * random.uniform(1.2, 1.8), 0.5)  # noqa: S311
                 current = await self._records.read(Ledger, self.key)
@@ -164,7 +105,7 @@ class Lease:
                 await self._write(await self._taking())
             except WriteConflict as conflict:
                 current = conflict.current
-                if clock.monotonic() > self._patience.deadline + 1:
+                if clock.monotonic() > self._limit.deadline + 1:
                     raise Busy from None
             else:
                 self._held = True

@@ -12,7 +12,7 @@ from agents_core.requests.runner import advance_request
 from agents_core.requests.sign_in.parked import advance_sign_in
 from agents_core.storage.base import is_name
 from agents_core.storage.heartbeat import Busy
-from agents_core.storage.leases import IN_BACKGROUND
+from agents_core.storage.waiting import IN_BACKGROUND
 from agents_core.triggers.activities import choose_route, pass_sign_in
 from agents_core.turns.deferred_replies import DeferredReplies, send_deferred
 from agents_core.turns.parked import ParkedTurn

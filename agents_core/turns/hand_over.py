@@ -9,8 +9,8 @@ from agents_core.app.context import TurnContext, execution_of
 from agents_core.app.routing import Route
 from agents_core.errors import Unavailable
 from agents_core.schema.invoke import ACCEPTED, InvokeResponse
-from agents_core.storage.leases import SHORT_WAIT_SECONDS, Overloaded
 from agents_core.storage.ledger import Job
+from agents_core.storage.waiting import SHORT_WAIT_SECONDS, Overloaded
 from agents_core.turns.outbox import keep_trying, launch
 from agents_core.turns.parked import ParkedTurn
 from agents_core.turns.runtime import runtime_of

@@ -16,10 +16,11 @@ from agents_core.auth.identities import other_identity
 from agents_core.errors import StateError, Unavailable
 from agents_core.schema.activity import ConversationReference
 from agents_core.storage.heartbeat import Busy
-from agents_core.storage.leases import Deadline, Lease
+from agents_core.storage.leases import Lease
 from agents_core.storage.ledger import Ledger, conversation_key, stateless_key, user_key
 from agents_core.storage.owner import Owner
 from agents_core.storage.records import retry_through_outage
+from agents_core.storage.waiting import Deadline
 from agents_core.turns.deferred_replies import deferred_jobs
 from agents_core.turns.outbox import OutboxReminder, empty_outbox
 from agents_core.turns.runtime import Runtime

@@ -15,8 +15,8 @@ from agents_core.schema.base import dig
 from agents_core.schema.invoke import ACCEPTED, InvokeResponse, invoke_error, invoke_response
 from agents_core.storage.base import digest
 from agents_core.storage.heartbeat import MAX_CRASHES, too_many_crashes
-from agents_core.storage.leases import Deadline
 from agents_core.storage.records import NewerRecord
+from agents_core.storage.waiting import Deadline
 from agents_core.telemetry import Operation, Span
 from agents_core.telemetry.labels import activity_labels
 from agents_core.turns.contexts import format_1_delivery

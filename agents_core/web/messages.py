@@ -75,7 +75,8 @@ def _admit(runtime: Runtime, token: Token | None, body: bytes) -> TurnContext:
     if token and settings.connection_map:  # so that no handler runs which could not reply
         settings.connection_for(other_app or settings.main.client_id, activity.service_url, agentic=activity.is_agentic)
     recipient = activity.recipient
-    if (stamped := addressed_as(recipient, other_app)) is not recipient:
+    stamped = addressed_as(recipient, other_app)
+    if stamped is not recipient:
         activity.recipient = stamped
     # Only the token says who called.
     claimed_caller = (activity.model_extra or {}).pop("callerId", None) is not None

@@ -52,12 +52,14 @@ class ConnectorStandIn:
 
     async def _create(self, request: web.Request) -> web.Response:
         body = await request.json()
-        if channel := self._directory.chats.get(dig_text(body, "channelData", "channel", "id")):
+        channel = self._directory.chats.get(dig_text(body, "channelData", "channel", "id"))
+        if channel:
             first = body["activity"] | {"id": f"m{next(_ids)}", "timestamp": clock.now().isoformat()}
             thread = Chat(f"{channel.id};messageid={first['id']}", "channel", channel.members, channel.title, [first])
             self._directory.chats[thread.id] = thread
             return web.json_response({"id": thread.id, "activityId": first["id"]}, status=201)
-        if not (member := self._directory.find(dig_text(next(iter(body.get("members") or ()), None), "id"))):
+        member = self._directory.find(dig_text(next(iter(body.get("members") or ()), None), "id"))
+        if not member:
             return refusal(403, "BotNotInConversationRoster")
         return web.json_response({"id": self._directory.personal_chat(member).id}, status=201)
 
@@ -76,16 +78,20 @@ class ConnectorStandIn:
 
     def _stream(self, chat: Chat, activity: Json, info: Json) -> web.Response:
         """Teams' rules. A stream is one activity in the chat; setting `stopped` on it is pressing Stop."""
-        text, is_final = activity.get("text", ""), info["streamType"] == "final"
+        text = activity.get("text", "")
+        is_final = info["streamType"] == "final"
         if not (text or activity.get("attachments")) or is_final == ("streamSequence" in info):
             return refusal(400, "BadRequest")
-        if not (stream_id := info.get("streamId")):
+        stream_id = info.get("streamId")
+        if not stream_id:
             if info.get("streamSequence") != 1:
                 return refusal(400, "BadRequest")
             stream_id = activity["id"]
             self._streams[stream_id] = _Stream(clock.seconds())
             chat.activities.append(activity)
-        if not (shown := chat.find(stream_id)) or (stream := self._streams[stream_id]).done:
+        shown = chat.find(stream_id)
+        stream = self._streams.get(stream_id)
+        if not shown or not stream or stream.done:
             return _stream_refusal("Content stream is not allowed on an already completed streamed message")
         if shown.get("stopped"):
             return _stream_refusal("Content stream was canceled by user.")
@@ -97,7 +103,8 @@ class ConnectorStandIn:
             if not text.startswith(stream.text):
                 return _stream_refusal("Request streamed content should contain the previously streamed content")
             stream.text = text
-        stream.sequence, stream.done = info.get("streamSequence", 0), is_final
+        stream.sequence = info.get("streamSequence", 0)
+        stream.done = is_final
         chat.activities[chat.activities.index(shown)] = activity | {"id": stream_id}
         return (
             web.json_response({"id": stream_id}, status=201) if shown is activity else web.json_response({}, status=202)
@@ -105,7 +112,8 @@ class ConnectorStandIn:
 
     async def _change(self, request: web.Request) -> web.Response:
         chat = self._chat(request)
-        if not (activity := chat.find(request.match_info["id"])):
+        activity = chat.find(request.match_info["id"])
+        if not activity:
             return refusal(404, "ActivityNotFoundInConversation")
         if request.method == "DELETE":
             chat.activities.remove(activity)

@@ -104,7 +104,8 @@ class IdentityStandIn:
         return web.json_response(_user(self._directory.member(member.manager)))
 
     async def _group(self, request: web.Request) -> web.Response:
-        if (names := self._directory.groups.get(request.match_info["id"])) is None:
+        names = self._directory.groups.get(request.match_info["id"])
+        if names is None:
             return refusal(404, "Request_ResourceNotFound")
         start = int(request.query.get("$skiptoken", 0))
         page: Json = {"value": [_user(self._directory.member(name)) for name in names[start : start + _GRAPH_PAGE]]}

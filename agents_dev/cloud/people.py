@@ -67,7 +67,8 @@ class Directory:
 
     def member(self, name: str) -> Member:
         """Anyone who is asked for exists."""
-        if (name := name.lower()) not in self.members:
+        name = name.lower()
+        if name not in self.members:
             self.members[name] = Member(name)
             self.chats[f"a:{name}"] = Chat(f"a:{name}", "personal", [name])
         return self.members[name]

@@ -11,7 +11,8 @@ class TeamsStandIn:
         self._directory = directory
 
     def routes(self) -> list[web.RouteDef]:
-        chat, meeting = "/v3/conversations/{chat:[^/]+}", "/v1/meetings/{chat:[^/]+}"
+        chat = "/v3/conversations/{chat:[^/]+}"
+        meeting = "/v1/meetings/{chat:[^/]+}"
         return [
             web.get(chat + "/pagedmembers", self._page),
             web.get(chat + "/members/{who:[^/]+}", self._member),
@@ -25,7 +26,8 @@ class TeamsStandIn:
         ]
 
     def _chat(self, request: web.Request) -> Chat:
-        if chat := self._directory.chats.get(request.match_info["chat"].partition(";")[0]):
+        chat = self._directory.chats.get(request.match_info["chat"].partition(";")[0])
+        if chat:
             return chat
         raise _missing("ConversationNotFound")
 

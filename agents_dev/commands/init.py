@@ -60,7 +60,8 @@ def _project(name: str) -> dict[str, bytes]:
 
 def _write(folder: Path, files: dict[str, bytes]) -> None:
     try:
-        if taken := [name for name in files if (folder / name).exists(follow_symlinks=False)]:
+        taken = [name for name in files if (folder / name).exists(follow_symlinks=False)]
+        if taken:
             raise AgentsError(
                 "AK911", f"{folder} already has {', '.join(taken[:5])}. Nothing was written. Choose a new folder."
             )

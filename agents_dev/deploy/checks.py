@@ -47,7 +47,8 @@ def python(app_file: Path) -> str:
 
 
 def tools(_: Path) -> str:
-    if absent := [f"{name} is not installed. {fix}" for name, fix in _TOOLS.items() if not shutil.which(name)]:
+    absent = [f"{name} is not installed. {fix}" for name, fix in _TOOLS.items() if not shutil.which(name)]
+    if absent:
         raise Advice("\n".join(absent))
     return ", ".join(_TOOLS)
 
@@ -65,7 +66,8 @@ def settings(app_file: Path) -> str:
 
 
 def host_json(app_file: Path) -> str:
-    if not (path := app_file.with_name("host.json")).exists():
+    path = app_file.with_name("host.json")
+    if not path.exists():
         raise AgentsError("AK920", f"There is no {path}. Copy the one that `agents-kit init` writes.")
     bundle = dig_text(read_json(path, "AK920"), "extensionBundle", "version")
     if tuple(map(int, re.findall(r"\d+", bundle.partition(",")[0]))) < _OLDEST_BUNDLE:

@@ -47,7 +47,8 @@ async def run_hook(step: str, environ: Mapping[str, str]) -> str:
 
 
 def _azd(*arguments: str) -> str:
-    if not (program := shutil.which("azd")):
+    program = shutil.which("azd")
+    if not program:
         raise AgentsError("AK916", "azd is not on the PATH. Install the Azure Developer CLI.")
     done = subprocess.run([program, *arguments], capture_output=True, encoding="utf-8", check=False)  # noqa: S603
     if done.returncode:

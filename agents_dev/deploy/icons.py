@@ -11,7 +11,8 @@ _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
 def draw(name: str) -> bytes:
     """The colour icon is white on the accent, inside the area that Teams never crops. The outline is white on clear."""
-    side, is_outline = SIDES[name], name == "outline.png"
+    side = SIDES[name]
+    is_outline = name == "outline.png"
     scale = side * (0.95 if is_outline else 0.6)
     accent, rows = bytes.fromhex(ACCENT[1:]), bytearray()
     for y in range(side):

@@ -36,7 +36,8 @@ class Registrations:
     async def create(self, name: str) -> str:
         """Returns the client id."""
         # Anyone in the tenant can register any name, and its owner could then make themselves an auditor.
-        if found := await self._find("applications", "displayName", name):
+        found = await self._find("applications", "displayName", name)
+        if found:
             raise AgentsError(
                 "AK918",
                 f"A registration named {name!r} exists already. If it is yours, "
@@ -52,7 +53,8 @@ class Registrations:
         return str((await self._call("POST", "applications", app))["appId"])
 
     async def configure(self, client_id: str, tenant: str, bot_id: str) -> None:
-        if not (app := await self._find("applications", "appId", client_id)):
+        app = await self._find("applications", "appId", client_id)
+        if not app:
             raise AgentsError(
                 "AK918",
                 f"The tenant has no registration {client_id}. If it is new, run `azd provision` again. "
@@ -69,7 +71,8 @@ class Registrations:
             await self._call("POST", "servicePrincipals", {"appId": client_id})
 
     async def _change(self, app: Json, changes: Json) -> Json:
-        if new := {key: value for key, value in changes.items() if app.get(key) != value}:
+        new = {key: value for key, value in changes.items() if app.get(key) != value}
+        if new:
             await self._call("PATCH", f"applications/{app['id']}", new)
         return app | changes
 
@@ -79,7 +82,8 @@ class Registrations:
         return next(iter(found["value"]), None)
 
     async def _call(self, method: str, path: str, body: Json | None = None, query: dict[str, str] | None = None) -> Any:
-        url, headers = f"{GRAPH}/v1.0/{path}", {"Authorization": f"Bearer {self._token}"}
+        url = f"{GRAPH}/v1.0/{path}"
+        headers = {"Authorization": f"Bearer {self._token}"}
         try:
             async with self._http.request(method, url, json=body, params=query, headers=headers) as answer:
                 content = await answer.json() if answer.content_type == "application/json" else None

@@ -47,12 +47,14 @@ def sign_in_resource(bot_id: str) -> str:
 
 def build(manifest: Json, own: Path) -> bytes:
     """The zip. `own` is a folder that may hold icons, and a manifest.json of changes to `manifest`."""
-    if (path := own / "manifest.json").exists():
+    path = own / "manifest.json"
+    if path.exists():
         # The ids differ between environments, so the file can name them.
         changes = json.dumps(read_json(path, "AK914")).replace("${AGENT_BOT_ID}", manifest["id"])
         manifest = _merge(manifest, json.loads(changes))
     for place, longest in _LONGEST.items():
-        if not isinstance(text := dig(manifest, *place), str) or not 0 < len(text.strip()) <= len(text) <= longest:
+        text = dig(manifest, *place)
+        if not isinstance(text, str) or not 0 < len(text.strip()) <= len(text) <= longest:
             raise AgentsError(
                 "AK914", f"Teams takes 1 to {longest} characters for {'.'.join(place)}. Set it in {path}."
             )
@@ -73,7 +75,8 @@ def _merge(base: Any, changes: Any) -> Any:
 def _icon(path: Path) -> bytes:
     if not path.is_file():
         return icons.draw(path.name)
-    if not icons.fits(path.name, data := path.read_bytes()):
+    data = path.read_bytes()
+    if not icons.fits(path.name, data):
         side = icons.SIDES[path.name]
         raise AgentsError("AK915", f"{path} is not a PNG of {side} by {side} pixels. Teams takes no other.")
     return data

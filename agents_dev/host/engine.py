@@ -180,7 +180,8 @@ class LocalEngine(InMemoryOrchestrationBackend):
         if request.input.ByteSize() > MAX_PAYLOAD_BYTES:
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, "Azure would refuse an event so large.")
         with self._lock:
-            if (instance := self._instances.get(request.instanceId)) and not self._is_live(instance):
+            instance = self._instances.get(request.instanceId)
+            if instance and not self._is_live(instance):
                 context.abort(grpc.StatusCode.FAILED_PRECONDITION, "The instance has finished.")
             return super().RaiseEvent(request, context)
 

@@ -30,7 +30,8 @@ class HttpTriggers:
     async def serve(self, request: web.BaseRequest) -> web.StreamResponse:
         for pattern, function in self._routes:
             methods = function.trigger.methods
-            if (found := pattern.fullmatch(request.path)) and (not methods or request.method in map(str, methods)):
+            found = pattern.fullmatch(request.path)
+            if found and (not methods or request.method in map(str, methods)):
                 try:
                     return await self._answer(function, request, {k: v for k, v in found.groupdict().items() if v})
                 except Exception:
@@ -103,7 +104,8 @@ def _strings(values: Mapping[str, str]) -> dict[str, Datum]:
 def _compile(route: str) -> re.Pattern[str]:
     pattern = "/api"
     for part in route.strip("/").split("/"):
-        if not (found := _PARAMETER.fullmatch(part)):
+        found = _PARAMETER.fullmatch(part)
+        if not found:
             pattern += f"/{re.escape(part)}"
         elif found[1]:
             pattern += f"(?:/(?P<{found[2]}>.*))?"

@@ -93,7 +93,8 @@ class LocalHost:
 
     async def _stop_worker(self) -> AgentFunctionApp | None:
         """Returns the app that it worked for."""
-        if not (worker := self._worker):
+        worker = self._worker
+        if not worker:
             return None
         self._worker = None
         worker.cancel()

@@ -73,7 +73,8 @@ class Worker:
         response = pb.ActivityResponse(instanceId=request.orchestrationInstance.instanceId, taskId=request.taskId)
         try:
             function = self._app.find("activityTrigger", request.name)
-            if result := await function.invoke(Datum(request.input.value or "null", "json"), self._client):
+            result = await function.invoke(Datum(request.input.value or "null", "json"), self._client)
+            if result:
                 response.result.value = result.value
         except Exception as error:
             if getattr(error, "retryable", False):

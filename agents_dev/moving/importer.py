@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from pydantic_core import from_json, to_json
 
-from agents_core.app.state import MAX_STATE_BYTES
+from agents_core.app.state_shape import MAX_STATE_BYTES
 from agents_core.errors import AgentsError, Unavailable
 from agents_core.proactive import import_reference
 from agents_core.schema.activity import base_channel

@@ -95,7 +95,8 @@ class Chats:
             fields["id"] = uuid.uuid4().hex
             thread = Chat(f"{chat.id}{_THREAD}{fields['id']}", "channel", chat.members, chat.title)
             chat = self.directory.chats[thread.id] = thread
-        chat.activities.append(activity := self._activity(member, chat, fields))
+        activity = self._activity(member, chat, fields)
+        chat.activities.append(activity)
         return await self._deliver(activity)
 
     async def install(self, seat: Seat) -> Json:
@@ -110,7 +111,8 @@ class Chats:
         activity = self._activity(member, chat, click_fields(message, button, click.inputs, click.trigger))
         if click.connection and activity["type"] == "invoke":
             activity["value"]["state"] = self._cloud.identity.issue_code(member.id, click.connection)
-        if echo := activity.get("text") if button["type"] == "imBack" else button.get("displayText"):
+        echo = activity.get("text") if button["type"] == "imBack" else button.get("displayText")
+        if echo:
             chat.activities.append(activity | {"text": echo})
         answer = await self._deliver(activity)
         # What a refresh returns is for one person's eyes, so only their page shows it.
@@ -171,6 +173,7 @@ class Chats:
 
 
 def _message(chat: Chat, activity_id: str) -> Json:
-    if not (message := chat.find(activity_id)):
+    message = chat.find(activity_id)
+    if not message:
         raise Refused("AK954", "That message was deleted.", 404)
     return message

@@ -7,7 +7,7 @@ from datetime import datetime
 from pydantic_core import from_json
 
 from agents_core.app.request import UNFINISHED
-from agents_core.requests.journal import Happening
+from agents_core.requests.journal import HistoryLine
 from agents_core.requests.record import RequestRecord
 from agents_core.requests.store import read_request
 from agents_core.schema.base import Json
@@ -77,7 +77,7 @@ class RecordViews:
             "events": events,
         }
 
-    def _happening(self, happening: Happening, deadline: datetime) -> Json:
+    def _happening(self, happening: HistoryLine, deadline: datetime) -> Json:
         names = self._names(happening.people)
         is_comment = "{people}" in happening.text
         detail = happening.detail if is_comment else happening.detail.replace("{people}", names)

@@ -51,7 +51,8 @@ class Reloader:
                 self._saved |= {Path(path) for _, path in changes if path.endswith(".py")}
                 if changes and self._folders() != folders:
                     return  # the next watch reloads, so that it sees what is saved meanwhile
-                if saved := self._saved:
+                saved = self._saved
+                if saved:
                     self._saved = set()
                     await self._reload(saved)
 
@@ -89,7 +90,8 @@ class Reloader:
     def _own_modules(self) -> list[str]:
         folders, found = {str(folder) for folder in self._folders()}, []
         for name, module in list(sys.modules.items()):
-            if (spec := getattr(module, "__spec__", None)) and name != "__main__":
+            spec = getattr(module, "__spec__", None)
+            if spec and name != "__main__":
                 places = [str(Path(spec.origin).parent)] if spec.has_location else spec.submodule_search_locations
                 if folders.intersection(places or ()):
                     found.append(name)

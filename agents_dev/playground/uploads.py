@@ -28,7 +28,8 @@ class Uploads:
         return web.json_response({"contentType": kind, "name": name, "contentUrl": url, "content": content})
 
     async def get(self, request: web.Request) -> web.Response:
-        if not (file := self._files.get(request.match_info["key"])):
+        file = self._files.get(request.match_info["key"])
+        if not file:
             raise Refused("AK954", "That file is no longer kept. Attach it again.", 404)
         # Never shown as a page, where a script in it would have the playground's origin.
         return web.Response(body=file[1], content_type=file[0], headers={"Content-Disposition": "attachment"})

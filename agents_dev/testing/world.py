@@ -116,7 +116,8 @@ class World:
 
     @property
     def runtime(self) -> Runtime:
-        if not (app := self.host.functions.app):
+        app = self.host.functions.app
+        if not app:
             raise AssertionError("The app was not made by create_app.")
         return runtime_of(app.runtime(self.host.durable))
 

@@ -9,7 +9,7 @@ from agents_core.app.request import Outcome, Request
 from agents_core.requests.approvals import index
 from agents_core.requests.approvals.votes import MAX_COMMENT_CHARACTERS, Refusal, Verdict, Vote
 from agents_core.requests.card_text import labelled_row, remark, size_of
-from agents_core.requests.journal import Answer, Button, CardPart, Entry, Happening, Workbench
+from agents_core.requests.journal import Answer, Button, CardPart, Entry, HistoryLine, LeasedRequest
 from agents_core.requests.mailbox import REQUESTER, Mailbox, OwedMessage, SentCard, is_shared
 from agents_core.requests.wording import Reason, because, moment
 from agents_core.schema.base import Json
@@ -187,21 +187,21 @@ class Ballot(Entry):
     def needs_tidying(self) -> bool:
         return self.indexed != self._index_wanted
 
-    async def tidy(self, bench: Workbench) -> None:
-        request = bench.request
+    async def tidy(self, leased: LeasedRequest) -> None:
+        request = leased.request
         wanted = self._index_wanted
         open_keys = self._open_keys(request)
         current = [] if self.outcome else open_keys[-1:]
         everyone_is_listed = self.indexed == ("escalated" if self.escalated else "open")
         listing = [] if everyone_is_listed else self._listing_keys(request)
-        await index.write_keys(bench.runtime.records, listing + current)
-        await index.delete_keys(bench.runtime.records, set(open_keys) - set(current))
-        bench.update(self, lambda ballot: setattr(ballot, "indexed", wanted))
+        await index.write_keys(leased.runtime.records, listing + current)
+        await index.delete_keys(leased.runtime.records, set(open_keys) - set(current))
+        leased.update(self, lambda ballot: setattr(ballot, "indexed", wanted))
         if wanted == "closed" and self.closed_at:
             labels = {"agents.action": request.action, "agents.outcome": str(self.status)}
             waited = (self.closed_at - self.opened_at).total_seconds()
-            bench.runtime.telemetry.count("agents.approval.outcomes", labels)
-            bench.runtime.telemetry.record_wait("agents.approval.wait", waited, labels)
+            leased.runtime.telemetry.count("agents.approval.outcomes", labels)
+            leased.runtime.telemetry.record_wait("agents.approval.wait", waited, labels)
 
     def _listing_keys(self, request: Request) -> list[str]:
         people = [request.requester.object_id, *self.voters]
@@ -270,24 +270,26 @@ class Ballot(Entry):
     def describe(self) -> Json:
         return super().describe() | {"status": self.status}
 
-    def history(self, request: Request) -> list[Happening]:
+    def history(self, request: Request) -> list[HistoryLine]:
         stage = f"Stage {self.name} of {len(request.stages)}" if len(request.stages) > 1 else "Approval"
-        lines = [Happening("stage", f"{stage} opened", self.opened_at, f"{self.need} of {{people}}", self.approvers)]
+        lines = [HistoryLine("stage", f"{stage} opened", self.opened_at, f"{self.need} of {{people}}", self.approvers)]
         for vote in self.votes:
             kind = "approved" if vote.decision == "approve" else "rejected"
-            lines.append(Happening(kind, f"{{people}} {kind}", vote.at, vote.comment, [vote.approver]))
+            lines.append(HistoryLine(kind, f"{{people}} {kind}", vote.at, vote.comment, [vote.approver]))
         for refusal in self.refusals:
-            lines.append(Happening("refused", "{people} was refused", refusal.at, refusal.explained, [refusal.person]))
+            lines.append(
+                HistoryLine("refused", "{people} was refused", refusal.at, refusal.explained, [refusal.person])
+            )
         for number in range(1, self.reminders + 1)[-_LINES_SHOWN:]:
             lines.append(
-                Happening("reminder", f"Reminder {number}", self.opened_at + (self.remind or timedelta()) * number)
+                HistoryLine("reminder", f"Reminder {number}", self.opened_at + (self.remind or timedelta()) * number)
             )
         if self.escalated:
-            lines.append(Happening("reminder", "Escalated", self.escalate_at, "To {people}", self.escalate_to))
+            lines.append(HistoryLine("reminder", "Escalated", self.escalate_at, "To {people}", self.escalate_to))
         if self.retired:
-            lines.append(Happening("stage", f"{stage} was retired", self.closed_at))
+            lines.append(HistoryLine("stage", f"{stage} was retired", self.closed_at))
         lines.sort(key=lambda line: line.at or self.opened_at)
         if self.outcome is None:
             missing = self.need - self.approvals
-            lines.append(Happening("waiting", f"Waiting for {missing} of {{people}}", None, "", self.undecided))
+            lines.append(HistoryLine("waiting", f"Waiting for {missing} of {{people}}", None, "", self.undecided))
         return lines

@@ -7,7 +7,7 @@ from agents_core import clock
 from agents_core.app.request import Outcome, Request
 from agents_core.channels.retries import pause_after
 from agents_core.errors import ChannelError
-from agents_core.requests.journal import AT_ONCE, Entry, Prompt, Workbench
+from agents_core.requests.journal import AT_ONCE, Entry, LeasedRequest, Prompt
 from agents_core.requests.mailbox import REQUESTER, Mailbox
 from agents_core.requests.sign_in.queue import SIGN_IN_TIMEOUT, Ending
 from agents_core.requests.sign_in.wait import SignInWait
@@ -52,48 +52,48 @@ class SignInEntry(Entry):
     def tick(self, now: datetime, mailbox: Mailbox) -> None:
         """Only `work` can end it, since the user may have signed in at the last moment."""
 
-    async def work(self, bench: Workbench) -> None:
-        wait = self._wait(bench)
+    async def work(self, leased: LeasedRequest) -> None:
+        wait = self._wait(leased)
         own_ending: Ending | None = None
         if clock.now() >= self.deadline:
-            own_ending = "signed_in" if await self._has_token(bench) else "expired"
+            own_ending = "signed_in" if await self._has_token(leased) else "expired"
         elif self.ask_at:
-            if self.ask_at > clock.now() or _card_comes_first(bench.mailbox):
+            if self.ask_at > clock.now() or _card_comes_first(leased.mailbox):
                 return
-            own_ending = await self._ask(bench, wait)
+            own_ending = await self._ask(leased, wait)
         place = (await wait.look(own_ending)).place_of(self.waiter)
         if place and place.ending:
             if place.speaks:
-                await self._run_hook(bench, wait, place.ending)
-            await self._end(bench, wait, place.ending)
+                await self._run_hook(leased, wait, place.ending)
+            await self._end(leased, wait, place.ending)
 
-    def _wait(self, bench: Workbench) -> SignInWait:
-        request = bench.request
+    def _wait(self, leased: LeasedRequest) -> SignInWait:
+        request = leased.request
         return SignInWait(
-            runtime=bench.runtime,
+            runtime=leased.runtime,
             waiter=self.waiter,
             sign_in=self.sign_in,
             user=request.requester,
-            reference=request.reference or bench.runtime.teams_reference(request.requester.tenant_id),
+            reference=request.reference or leased.runtime.teams_reference(request.requester.tenant_id),
             expires=self.deadline,
             request_instance=request.instance_id,
             purpose=f'"{request.title}" ({request.label})',
         )
 
-    async def _has_token(self, bench: Workbench) -> bool:
+    async def _has_token(self, leased: LeasedRequest) -> bool:
         try:
-            return bool(await bench.runtime.user_tokens(bench.request.requester, self.sign_in).get())
+            return bool(await leased.runtime.user_tokens(leased.request.requester, self.sign_in).get())
         except ChannelError:
             return False
 
-    async def _ask(self, bench: Workbench, wait: SignInWait) -> Ending | None:
+    async def _ask(self, leased: LeasedRequest, wait: SignInWait) -> Ending | None:
         ending = None
         failures = 0
         ask_at = None
         try:
             ending = await wait.ask()
         except ChannelError as error:
-            logger.warning("The sign-in card of %s will be sent again. %s", bench.request.id, error)
+            logger.warning("The sign-in card of %s will be sent again. %s", leased.request.id, error)
             failures = self.failures + 1
             ask_at = clock.now() + timedelta(seconds=pause_after(failures, error))
 
@@ -101,17 +101,17 @@ class SignInEntry(Entry):
             entry.failures = failures
             entry.ask_at = ask_at
 
-        bench.update(self, note)
+        leased.update(self, note)
         return ending
 
-    async def _run_hook(self, bench: Workbench, wait: SignInWait, ending: Ending) -> None:
+    async def _run_hook(self, leased: LeasedRequest, wait: SignInWait, ending: Ending) -> None:
         activity = Activity(type="event", name="signInEnded")
         delivery = digest(self.waiter, str(self.cards_left), ending)
         await wait.run_hook(
-            synthetic_turn(bench.runtime, wait.user, wait.reference, activity, delivery, SIGN_IN), ending
+            synthetic_turn(leased.runtime, wait.user, wait.reference, activity, delivery, SIGN_IN), ending
         )
 
-    async def _end(self, bench: Workbench, wait: SignInWait, ending: Ending) -> None:
+    async def _end(self, leased: LeasedRequest, wait: SignInWait, ending: Ending) -> None:
         now = clock.now()
         cards_left = self.cards_left - 1
 
@@ -124,18 +124,18 @@ class SignInEntry(Entry):
             await wait.change_queue(lambda queue: setattr(queue.place_of(self.waiter), "ending", None))
         elif ending in ("expired", "failed") and cards_left:
             await wait.leave()
-            bench.update(self, ask_again)
+            leased.update(self, ask_again)
         else:
             reason = None if ending == "signed_in" else because("not_signed_in")
-            bench.update(self, lambda entry: entry.close(_OUTCOMES[ending], now, reason))
+            leased.update(self, lambda entry: entry.close(_OUTCOMES[ending], now, reason))
 
     @property
     def needs_tidying(self) -> bool:
         return self.outcome is not None and not self.has_left_queue
 
-    async def tidy(self, bench: Workbench) -> None:
-        await self._wait(bench).leave()
-        bench.update(self, lambda entry: setattr(entry, "has_left_queue", True))
+    async def tidy(self, leased: LeasedRequest) -> None:
+        await self._wait(leased).leave()
+        leased.update(self, lambda entry: setattr(entry, "has_left_queue", True))
 
     def prompt(self, request: Request) -> Prompt | None:  # noqa: ARG002
         return None if self.ask_at else Prompt(self.waiter, SIGN_IN, self.deadline, sign_in=self.sign_in)

@@ -7,8 +7,8 @@ from agents_core.requests.sign_in.queue import Ending
 from agents_core.requests.sign_in.wait import SignInWait
 from agents_core.requests.sign_in.waiter import Waiter
 from agents_core.storage.base import digest
-from agents_core.storage.leases import IN_BACKGROUND
 from agents_core.storage.ledger import lock_key
+from agents_core.storage.waiting import IN_BACKGROUND
 from agents_core.turns.parked import ParkedTurn
 from agents_core.turns.runtime import Runtime
 from agents_core.turns.steps import traced_step

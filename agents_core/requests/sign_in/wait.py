@@ -15,7 +15,7 @@ from agents_core.requests.sign_in.queue import Ending, Place, SignInQueue, queue
 from agents_core.requests.wording import words
 from agents_core.schema.activity import ConversationReference, card_message, plain_message
 from agents_core.schema.principal import Principal
-from agents_core.storage.leases import IN_BACKGROUND
+from agents_core.storage.waiting import IN_BACKGROUND
 from agents_core.turns.runtime import Runtime
 from agents_core.turns.turn import run_turn
 from agents_core.turns.waits import nudge
