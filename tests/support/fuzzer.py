@@ -71,6 +71,8 @@ class Report(logging.Handler):
             self.counts["a stand-in did not know an address or user"] += 1
         elif "The sign-in was not completed." in record.getMessage():
             self.counts["a request failed for wrong codes"] += 1
+        elif "AK402" in record.getMessage() and "Nothing was sent" in record.getMessage():
+            self.counts["a request came from an address that is not trusted"] += 1
         elif error:
             place = traceback.extract_tb(error.__traceback__)[-1:]
             self.fault(f"{type(error).__name__} {place}", "".join(traceback.format_exception(error)))
