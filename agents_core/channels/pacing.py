@@ -15,13 +15,13 @@ from agents_core.schema.activity import ConversationReference
 MAX_WAIT_SECONDS = 30
 
 
-class _Limit(NamedTuple):
+class RateLimit(NamedTuple):
     calls: int
     seconds: float
 
 
-_IN_A_CONVERSATION: tuple[_Limit, ...] = (_Limit(7, 1), _Limit(8, 2), _Limit(60, 30), _Limit(1800, 3600))
-_IN_A_TENANT: tuple[_Limit, ...] = (_Limit(50, 1),)
+IN_A_CONVERSATION: tuple[RateLimit, ...] = (RateLimit(7, 1), RateLimit(8, 2), RateLimit(60, 30), RateLimit(1800, 3600))
+IN_A_TENANT: tuple[RateLimit, ...] = (RateLimit(50, 1),)
 
 
 class Pacer:
@@ -35,9 +35,9 @@ class Pacer:
         if place.channel != "msteams":
             return
         deadline = clock.monotonic() + MAX_WAIT_SECONDS
-        windows = [(self._recent("tenant", place.conversation.tenant_id or "", _IN_A_TENANT), _IN_A_TENANT)]
+        windows = [(self._recent("tenant", place.conversation.tenant_id or "", IN_A_TENANT), IN_A_TENANT)]
         if place.conversation.id:
-            windows.append((self._recent(operation, place.conversation.id, _IN_A_CONVERSATION), _IN_A_CONVERSATION))
+            windows.append((self._recent(operation, place.conversation.id, IN_A_CONVERSATION), IN_A_CONVERSATION))
         while pause := max(_seconds_until_free(calls, limits) for calls, limits in windows):
             if clock.monotonic() + pause > deadline:
                 raise ChannelError("Teams' rate limit is reached.", status=429, retryable=True, retry_after=pause)
@@ -45,10 +45,10 @@ class Pacer:
         for calls, _ in windows:
             calls.append(clock.monotonic())
 
-    def _recent(self, scope: str, name: str, limits: tuple[_Limit, ...]) -> deque[float]:
+    def _recent(self, scope: str, name: str, limits: tuple[RateLimit, ...]) -> deque[float]:
         return self._calls.setdefault((scope, name), deque(maxlen=limits[-1].calls))
 
 
-def _seconds_until_free(calls: deque[float], limits: tuple[_Limit, ...]) -> float:
+def _seconds_until_free(calls: deque[float], limits: tuple[RateLimit, ...]) -> float:
     now = clock.monotonic()
     return max([0, *(calls[-limit.calls] + limit.seconds - now for limit in limits if len(calls) >= limit.calls)])

@@ -5,6 +5,7 @@ import os
 from pydantic import BaseModel
 
 from agents_core import ActionContext, AgentApplication, Approval, TurnContext, listed_in
+from agents_core.channels import pacing
 from agents_core.models import Assistant
 from orchestrations import create_app
 
@@ -22,6 +23,9 @@ class Order(BaseModel):
         Line(sku=f"sku-{number}", note="a note of ordinary length " * 3) for number in range(20 * SIZE)
     ]
 
+
+# Approvals come faster here than Teams would take their cards, and the figures are to show the kit's own cost.
+pacing.IN_A_CONVERSATION = pacing.IN_A_TENANT = (pacing.RateLimit(calls=10_000, seconds=1),)
 
 agent = AgentApplication(conversation=Order, user=Order if "USER_STATE" in os.environ else None)
 
