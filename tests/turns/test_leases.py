@@ -161,8 +161,8 @@ async def test_slow_sends_do_not_hold_up_the_renewal_of_leases(serve, blob_setti
     people = world.people(*(f"clerk{number}" for number in range(120)))
     posts = asyncio.gather(*(world.post(person.activity("hi")) for person in people))
     await until(lambda: len(counter.runs) == 120)
-    async with asyncio.timeout(5):
-        assert await world.runtime.records.storage.read("a/missing") is None
+    async with asyncio.timeout(10):  # more reads than there are idle connections, which any pool would lend
+        assert not any(await asyncio.gather(*(world.runtime.records.storage.read("a/missing") for _ in range(200))))
     released.set()
     await posts
     await until(lambda: all(person.replies for person in people))
