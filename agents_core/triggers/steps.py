@@ -70,4 +70,5 @@ async def _run_parked(runtime: Runtime, parked: ParkedTurn) -> None:
     try:
         await run_turn(context, gated, IN_BACKGROUND)
     except Postponed:
-        raise Busy(max(3 * waited, 60)) from None  # few tries, since each repeats the replies that got through
+        pause = max(3 * waited, 60)  # few tries, since each repeats the replies that got through
+        raise Busy(min(pause, OUTAGE_SECONDS - waited)) from None

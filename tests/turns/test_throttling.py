@@ -101,7 +101,7 @@ async def test_a_turn_that_meets_an_outage_of_graph_is_run_again_for_an_hour(ser
     dana.already_signed_in("graph")
     world.cloud.fail(503, matching="/me", times=failures)
     await dana.say("me")
-    await world.advance(hours=3)
+    await world.advance(minutes=70)
     assert (len(dana.replies), dana.last_reply.startswith(said)) == (1, True)
 
 
