@@ -15,7 +15,8 @@ from agents_core.turns.outbox import keep_trying
 from agents_core.turns.runtime import Runtime
 from agents_core.turns.waits import nudge
 
-_EARLY_WAKES = 3
+_EARLY_WAKES = 20
+"""After so many tries it writes first, since each wake has the runner make a write that can get in its way."""
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +62,9 @@ async def change_request[T](
         ends_a_wait = (len(request.open_entries), request.outcome) != waits_before
         if ends_a_wait:
             request.retry_at = None
-        is_woken = wake and ends_a_wait and attempt < _EARLY_WAKES and await _try_to_wake(runtime, request)
+        # A runner that holds the lease has a write still to make, and will meet the change then.
+        wakes_first = wake and ends_a_wait and not request.lease and attempt < _EARLY_WAKES
+        is_woken = wakes_first and await _try_to_wake(runtime, request)
         try:
             await runtime.records.write(request.id, request, etag)
         except WriteConflict as conflict:
